@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 
 THREADS = len(os.sched_getaffinity(0))
+# Stock ONNX Runtime's threads spin for 30 ms after their work, and PyTorch's for 10, on the next one's cores.
+SETTLE_SECONDS = 0.1
 
 
 def machine():
@@ -31,6 +33,7 @@ def race(contenders, rounds=5, per=1, warm_up=True):
     seconds = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, work in contenders.items():
+            time.sleep(SETTLE_SECONDS)
             began = time.perf_counter()
             work()
             seconds[name].append((time.perf_counter() - began) / per)
