@@ -8,16 +8,21 @@ import subprocess
 import sys
 import termios
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from prego_edge.errors import PregoError
 from prego_edge.recording.keys import INPUT_EVENT, KEY_REPEAT
 from prego_edge.recording.marks import Marks
+from prego_edge.recording.steps import check_steps
 from prego_edge.vision.frames import Sampling
 from prego_edge.vision.video import read_frames
+from prego_export.labels.checks import tidy, unify_spelling
 from prego_export.labels.folder import read_labels
+from prego_export.labels.table import read_table
 from tests.support.broker_fixtures import wait_until
 from tests.support.clips import pattern
 from tests.support.mjpeg import FPS, MjpegCamera, number_in
@@ -137,6 +142,34 @@ def test_bad_arguments_are_refused(tmp_path):
     assert "'=1+1'" in refusal(edge, "record", tmp_path, "=1+1", "--source", clip)
     assert "secret" not in refusal(edge, "record", tmp_path, "--source", "rtps://me:secret@127.0.0.1/")
     assert "cannot write" in refusal(edge, "record", clip / "runs", "--source", clip, input="")
+
+
+@pytest.mark.parametrize(
+    ("steps", "cause"),
+    [
+        (["base", "Idle"], "'Idle' cannot be a step's name: it marks idle time"),
+        (["background"], "it marks idle time"),
+        (["red  wire"], "single spaces"),
+        (["x" * 501], "1 to 500 characters"),
+        (["screw", "Screw"], "'Screw' is nearly 'screw'"),
+        (["red-wire", "red_wire"], "'red_wire' is nearly 'red-wire'"),
+    ],
+)
+def test_names_that_teach_would_not_keep_are_refused_before_the_camera_opens(tmp_path, steps, cause):
+    assert cause in refusal(edge, "record", tmp_path / "runs", *steps, "--source", tmp_path / "absent.mp4")
+
+
+@given(st.lists(st.text('aAü ,;"|_-=\t\u200b', max_size=4) | st.just("SIL"), min_size=1, max_size=3))
+def test_accepted_names_are_taught_as_they_were_typed(steps):
+    try:
+        check_steps(steps)
+    except PregoError:
+        return
+    marks = Marks(steps, gaps=False)
+    for second in range(len(steps)):
+        marks.advance(second)
+    (taught,) = unify_spelling([tidy(read_table(Path("run.csv"), marks.as_csv(9)), 9)])
+    assert [segment.step for segment in taught] == steps
 
 
 @given(st.lists(st.tuples(st.sampled_from(["advance", "undo", 0, 1, 2, 9]), st.floats(0, 3))), st.booleans())

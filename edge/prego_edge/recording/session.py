@@ -11,6 +11,7 @@ from prego_edge.files import replacing
 from prego_edge.recording.keys import DISCARD, PEDAL, QUIT, UNDO, Keys
 from prego_edge.recording.marks import Marks
 from prego_edge.recording.prompter import Prompter, say
+from prego_edge.recording.steps import check_steps
 from prego_edge.vision.camera.capture import Camera, CameraSettings, open_camera
 from prego_edge.vision.frames import Frame, Preview
 from prego_edge.vision.picture import PictureCheck
@@ -31,10 +32,7 @@ class _Discarded(Exception):
 def record(
     folder: Path, steps: Sequence[str], camera: CameraSettings, pedal: Path | None, gaps: bool
 ) -> None:
-    for step in steps:
-        # A spreadsheet would run a name that starts like a formula.
-        if not step or step != step.strip() or not step.isprintable() or step[0] in "=+-@":
-            raise PregoError(f"{step!r} cannot be a step's name: start with a letter, and keep to one line")
+    check_steps(steps)
     with closing(open_camera(camera, PREVIEW)) as opened, Keys(pedal) as keys:
         Session(opened, keys, steps, gaps).run(folder)
 

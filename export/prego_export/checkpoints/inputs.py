@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
+from prego_edge.core.names import means_idle
 from prego_edge.core.runs import MAX_NAME, Name
 from prego_edge.errors import PregoError
 from prego_edge.files import MIB, read_text
@@ -17,7 +18,6 @@ from prego_edge.vision.frames import Frame
 from prego_edge.vision.inference.spec import RecognizerSpec
 from prego_edge.vision.video import VIDEO_SUFFIXES, read_frames, video_duration
 from prego_export.labels import Recording, read_recordings
-from prego_export.labels.checks import IDLE_NAMES
 from prego_export.onnx.export import COMPARED_FRAMES, STRETCH, Samples
 from prego_export.progress import track, warning
 from prego_export.training.footage import labels_at
@@ -38,7 +38,7 @@ def read_classes(path: Path, count: int) -> list[str | None]:
     if any(len(name) > MAX_NAME for name in names):
         raise PregoError(f"{path}: it must name no step of over {MAX_NAME} characters")
     classes = [None] * (count - len(names)) + [
-        None if name.casefold() in IDLE_NAMES else NAME.validate_python(name) for name in names
+        None if means_idle(name) else NAME.validate_python(name) for name in names
     ]
     for step, times in Counter(classes).items():
         if times > 1:

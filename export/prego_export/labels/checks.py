@@ -1,17 +1,15 @@
 """Slips in labels that would teach the wrong thing."""
 
 import difflib
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from prego_edge.core.names import bare_name, means_idle, plain_name
 from prego_edge.core.runs import MAX_NAME
 from prego_export.labels.segments import Segment
 
-IDLE_NAMES = {"sil", "idle", "background"}
 OVERLAP_SLACK = 0.1  # seconds: times rounded to a frame or a tenth may touch
 END_SLACK = 1.0  # seconds: the last end is often rounded up to a whole one
 MIN_RUNS = 2
@@ -21,11 +19,7 @@ MIN_SECONDS = 3.0
 def tidy(segments: Sequence[Segment], duration: float) -> list[Segment]:
     """One video's steps in order of time, without idle rows. Refuses times that cannot be right."""
     steps = sorted(
-        (
-            replace(segment, step=_plain(segment.step))
-            for segment in segments
-            if segment.step.casefold() not in IDLE_NAMES
-        ),
+        (replace(each, step=plain_name(each.step)) for each in segments if not means_idle(each.step)),
         key=lambda segment: segment.start,
     )
     for segment in steps:
@@ -53,7 +47,7 @@ def unify_spelling(runs: Sequence[Sequence[Segment]]) -> list[list[Segment]]:
     unified = [[replace(segment, step=usual[segment.step.casefold()]) for segment in run] for run in runs]
     first: dict[str, Segment] = {}
     for segment in (segment for run in unified for segment in run):
-        twin = first.setdefault(re.sub(r"[-_ ]", "", segment.step.casefold()), segment)
+        twin = first.setdefault(bare_name(segment.step), segment)
         if twin.step != segment.step:
             raise segment.error(f"{segment.step!r} is nearly {twin.step!r} ({twin.place}); spell them alike")
     return unified
@@ -79,8 +73,3 @@ def doubts(runs: Sequence[Sequence[Segment]]) -> Iterator[str]:
                 f"{segment.place}: too few examples of {name!r}: {seconds[name]:.1f} s in {len(holders)} "
                 f"of the runs; record at least {MIN_SECONDS:g} s of it, in {MIN_RUNS} runs or more"
             )
-
-
-def _plain(name: str) -> str:
-    """Names that look alike must be alike: no control characters, doubled spaces or decomposed accents."""
-    return " ".join(re.sub(r"[\x00-\x1f\u200b\ufeff]", " ", unicodedata.normalize("NFC", name)).split())
