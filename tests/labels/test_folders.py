@@ -5,7 +5,11 @@ import numpy as np
 import pytest
 
 from prego_edge.errors import PregoError
+from prego_edge.player import Setup
+from prego_export.checkpoints.inputs import sample_files
+from prego_export.evaluation.inputs import evaluate
 from prego_export.labels.folder import read_recordings, staged_mistakes
+from prego_export.paper.sources.download import Download
 from prego_export.synthetic.film import film
 from prego_export.synthetic.script import IDLE, Shot
 
@@ -46,6 +50,23 @@ def test_subfolders_name_procedures_and_variants_and_mistakes_are_never_taught(a
     runs = [each.run for each in read_recordings(tmp_path)]
     assert [(run.procedure, run.variant) for run in runs] == [("cart", "red"), ("crane", None)]
     assert staged_mistakes(tmp_path) == [staged]
+
+
+def test_every_command_finds_the_same_files_in_a_folder(add, tmp_path, colour_bundle):
+    runs = tmp_path / "runs"
+    add("runs/cart/1.mp4", "wheel")
+    add("elsewhere/1.mp4", "wheel").with_suffix(".csv").rename(tmp_path / "elsewhere/1.MP4.CSV")
+    (runs / "crane").symlink_to(tmp_path / "elsewhere")
+    (runs / "cart/again").symlink_to(runs)
+    (runs / "cart/folder.mp4").mkdir()
+    for litter in ("cart/._1.mp4", ".Trash/1.mp4", "__MACOSX/cart/1.mp4", "$RECYCLE.BIN/1.mp4"):
+        add(f"runs/{litter}").write_bytes(b"\0\5")
+    visible = [runs / "cart/1.mp4", runs / "crane/1.mp4"]
+    assert [each.video for each in read_recordings(runs)] == visible
+    assert sample_files(runs, features=False) == visible
+    assert Download(runs).all("*.csv") == [runs / "cart/1.csv", runs / "crane/1.MP4.CSV"]
+    figures = evaluate(colour_bundle, Setup(), [runs], [], left_out=False)["monitor"]
+    assert figures["correct cycles alarmed"]["total"] == 2
 
 
 def test_a_misspelt_and_a_rare_step_are_reported_with_their_row(add, tmp_path):

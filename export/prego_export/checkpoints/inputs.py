@@ -18,6 +18,7 @@ from prego_edge.vision.frames import Frame
 from prego_edge.vision.inference.spec import RecognizerSpec
 from prego_edge.vision.video import VIDEO_SUFFIXES, read_frames, video_duration
 from prego_export.labels import Recording, read_recordings
+from prego_export.labels.folder import correct_runs, own_label_file
 from prego_export.onnx.export import COMPARED_FRAMES, STRETCH, Samples
 from prego_export.progress import track, warning
 from prego_export.training.footage import labels_at
@@ -53,9 +54,10 @@ def read_classes(path: Path, count: int) -> list[str | None]:
 
 
 def sample_files(path: Path, *, features: bool) -> list[Path]:
+    """The file, or those of a folder that `teach` would take."""
     suffixes = (".npy",) if features else VIDEO_SUFFIXES
     path.stat()
-    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    files = correct_runs(path, suffixes, warn=lambda _: None) if path.is_dir() else [path]
     if found := [file for file in files if file.suffix.lower() in suffixes]:
         return found
     raise PregoError(f"{path}: expected samples that end in {', '.join(sorted(suffixes))}")
@@ -65,7 +67,7 @@ def read_samples(path: Path, spec: RecognizerSpec) -> Samples:
     """Stretches spread over a file, or over a folder of them, with their classes if they have label files."""
     is_features = spec.input == "features"
     files = sample_files(path, features=is_features)
-    is_labelled = path.is_dir() and any(file.with_suffix(".csv").exists() for file in files)
+    is_labelled = path.is_dir() and any(own_label_file(file, [".csv"]) for file in files)
     recordings = read_recordings(path, spec.sampling.rate if is_features else None) if is_labelled else []
     labelled = {recording.video: recording for recording in recordings}
     total = sum(

@@ -16,16 +16,17 @@ from prego_edge.runfile import read_runs
 from prego_edge.vision.video import VIDEO_SUFFIXES
 from prego_export.evaluation.judging import Alarm, Judged, judge_left_out, judged
 from prego_export.evaluation.table import Figures, figures
+from prego_export.folders import files_in
 from prego_export.labels.checks import tidy
-from prego_export.labels.folder import LABEL_SUFFIXES, STAGED_MISTAKES, read_labels
+from prego_export.labels.folder import STAGED_MISTAKES, own_label_file, read_labels
 from prego_export.progress import console, track, warning
 
 
 def evaluate(
     bundle: Path, setup: Setup, inputs: Sequence[Path], faulty: Sequence[Path], *, left_out: bool
 ) -> dict[str, Figures]:
-    files = dict(found for path in inputs for found in _files_in(path))
-    files |= {file: True for path in faulty for file, _ in _files_in(path)}
+    files = dict(found for path in inputs for found in _inputs_at(path))
+    files |= {file: True for path in faulty for file, _ in _inputs_at(path)}
     if left_out and setup.llm:
         raise PregoError("the bundle's own runs are left out for the graph only; give other runs with --llm")
     with Player(bundle, setup) as player:
@@ -40,15 +41,11 @@ def evaluate(
     return figures(player.rules, results + own)
 
 
-def _files_in(path: Path) -> list[tuple[Path, bool]]:
+def _inputs_at(path: Path) -> list[tuple[Path, bool]]:
     """The file, or a folder's recordings. Each with whether it lies in a folder of staged mistakes."""
     path.stat()
-    suffixes, top = (".jsonl", ".npy", *VIDEO_SUFFIXES), path if path.is_dir() else path.parent
-    files = (
-        [path]
-        if path != top
-        else [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in suffixes]
-    )
+    top = path if path.is_dir() else path.parent
+    files = files_in(path, (".jsonl", ".npy", *VIDEO_SUFFIXES)) if path.is_dir() else [path]
     if not files:
         raise PregoError(f"{path}: no videos or step lists in it")
     folders = ((top.resolve().name, *file.relative_to(top).parts) for file in files)
@@ -91,7 +88,7 @@ def _judge_video(player: Player, video: Path, faulty: bool) -> Judged:
 
 def _true_steps(video: Path, seconds: float, known: Sequence[str]) -> tuple[RunStep, ...]:
     """From the label file of the same name. Without one, only whole cycles are scored."""
-    path = next(filter(Path.is_file, map(video.with_suffix, LABEL_SUFFIXES)), None)
+    path = own_label_file(video)
     segments = tidy(read_labels(path, video, seconds), seconds) if path else []
     spelling = {step.casefold(): step for step in known}
     return tuple(

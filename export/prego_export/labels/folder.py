@@ -9,6 +9,7 @@ from prego_edge.errors import PregoError
 from prego_edge.files import read_text
 from prego_edge.vision.features import holds_features, open_features
 from prego_edge.vision.video import VIDEO_SUFFIXES, video_duration, video_rate
+from prego_export.folders import files_in
 from prego_export.labels.checks import doubts, tidy, unify_spelling
 from prego_export.labels.label_studio import PROJECT_EXPORT, read_timeline
 from prego_export.labels.per_frame import read_frame_lines
@@ -39,10 +40,7 @@ def read_recordings(
     Given `feature_rate`, the runs are `.npy` files with that many rows a second, instead of videos.
     """
     suffixes = (".npy",) if feature_rate else VIDEO_SUFFIXES
-    found = [file for file in _files(folder, suffixes) if STAGED_MISTAKES not in _subfolders(file, folder)]
-    videos = [video for video in found if video.parent == folder] or found
-    if len(videos) < len(found):
-        warn(f"{folder}: it has runs of its own, so those in subfolders are left out")
+    videos = correct_runs(folder, suffixes, warn)
     if not videos:
         raise PregoError(f"{folder}: no runs in it; expected files ending in {', '.join(sorted(suffixes))}")
     _refuse_strays(folder, videos)
@@ -59,10 +57,27 @@ def read_recordings(
     ]
 
 
+def correct_runs(
+    folder: Path, suffixes: Collection[str], warn: Callable[[str], None] = warning
+) -> list[Path]:
+    """The files at the top of `folder`, or else those in its subfolders, but for staged mistakes."""
+    found = [file for file in files_in(folder, suffixes) if STAGED_MISTAKES not in _subfolders(file, folder)]
+    runs = [file for file in found if file.parent == folder] or found
+    if len(runs) < len(found):
+        warn(f"{folder}: it has runs of its own, so those in subfolders are left out")
+    return runs
+
+
 def staged_mistakes(folder: Path) -> list[Path]:
     """Videos or features of builds with a real mistake. They are for the report, and never trained on."""
-    files = _files(folder, (*VIDEO_SUFFIXES, ".npy"))
+    files = files_in(folder, (*VIDEO_SUFFIXES, ".npy"))
     return [file for file in files if STAGED_MISTAKES in _subfolders(file, folder)]
+
+
+def own_label_file(video: Path, suffixes: Sequence[str] = LABEL_SUFFIXES) -> Path | None:
+    """`run.csv` or `run.mp4.csv` for `run.mp4`, in any letter case. The first of `suffixes` is preferred."""
+    namesakes = _namesakes(video)
+    return next((file for suffix in suffixes for file in namesakes if file.suffix.lower() == suffix), None)
 
 
 def read_labels(path: Path, video: Path, duration: float) -> list[Segment]:
@@ -90,22 +105,21 @@ def _steps_of(video: Path, duration: float) -> list[Segment]:
 
 
 def _label_file(video: Path) -> Path:
-    siblings = sorted(file for file in video.parent.iterdir() if file.is_file() and file != video)
-    namesakes = [
-        file for file in siblings if file.stem.casefold() in (video.stem.casefold(), video.name.casefold())
-    ]
-    for suffix in LABEL_SUFFIXES:
-        for file in namesakes:
-            if file.suffix.lower() == suffix:
-                return file
+    if own := own_label_file(video):
+        return own
     # Label Studio exports a whole project as one file.
-    exports = [file for file in siblings if file.match(PROJECT_EXPORT)]
+    exports = list(video.parent.glob(PROJECT_EXPORT))
     if len(exports) == 1:
         return exports[0]
-    others = [file for file in namesakes if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".npy")]
+    others = [file for file in _namesakes(video) if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".npy")]
     if others:
         return others[0]
     raise PregoError(f"{video}: its label file {video.stem}.csv is missing; {SUPPORTED}")
+
+
+def _namesakes(video: Path) -> list[Path]:
+    names = (video.stem.casefold(), video.name.casefold())
+    return sorted(file for file in video.parent.iterdir() if file.stem.casefold() in names and file.is_file())
 
 
 def _refuse_strays(folder: Path, videos: Sequence[Path]) -> None:
@@ -115,21 +129,10 @@ def _refuse_strays(folder: Path, videos: Sequence[Path]) -> None:
         if (twin := by_name.setdefault(str(video.with_suffix("")).casefold(), video)) != video:
             raise PregoError(f"{video}: has the same name as {twin.name}; keep one of them")
     homes = {video.parent for video in videos}
-    for table in _files(folder, (".csv", ".tsv")):
+    for table in files_in(folder, (".csv", ".tsv")):
         names = {str(table.with_suffix("")).casefold(), str(table.with_suffix("").with_suffix("")).casefold()}
         if table.parent in homes and not names & by_name.keys():
             raise PregoError(f"{table}: its video is missing: there is none named {table.stem} beside it")
-
-
-def _files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    if not folder.is_dir():
-        raise PregoError(f"{folder}: no such folder")
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in suffixes
-        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-    )
 
 
 def _subfolders(file: Path, folder: Path) -> list[str]:

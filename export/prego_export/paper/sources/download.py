@@ -1,6 +1,7 @@
 """The folder into which a user has cloned or unpacked the authors' repositories."""
 
 from fnmatch import fnmatch
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
 from prego_edge.files import MIB, read_text
+from prego_export.folders import visible_files
 
 MAX_FILES = 200_000
 MAX_BYTES = 16 * MIB
@@ -20,14 +22,10 @@ class Download:
     """Finds files by name, at any depth and in any letter case: their places change between revisions."""
 
     def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise PregoError(f"{folder}: no such folder")
         self.folder = folder
-        self._paths: list[Path] = []
-        for path in folder.rglob("*"):
-            self._paths.append(path)
-            if len(self._paths) > MAX_FILES:
-                raise PregoError(f"{folder}: holds more than {MAX_FILES:,} files; name the download itself")
+        self._paths = list(islice(visible_files(folder), MAX_FILES + 1))
+        if len(self._paths) > MAX_FILES:
+            raise PregoError(f"{folder}: holds more than {MAX_FILES:,} files; name the download itself")
 
     def all(self, pattern: str) -> list[Path]:
         """The matching files, by name. Two copies that differ are refused: either could be meant."""
