@@ -16,13 +16,13 @@ import numpy as np
 from benchmarks.harness import data_folder
 from prego_edge.bundle import Bundle
 from prego_edge.core.monitor import Monitor
-from prego_edge.core.runs import Run, RunStep
-from prego_edge.replay import replay_frames, replay_run
+from prego_edge.replay import replay_frames
 from prego_edge.rules import load_rules
 from prego_edge.vision.inference.recognizer import InferenceSettings, load_recognizer
 from prego_edge.vision.perception import load_perception
 from prego_edge.vision.video import read_frames
 from prego_export.labels import read_recordings
+from prego_export.report.trial import try_splice
 from prego_export.splice import join, splices
 from prego_export.training.footage import labels_at
 from tests.support.programs import export
@@ -62,10 +62,6 @@ class Station:
 
         return list(replay_frames(Monitor(self.rules), self.perception, "run", noting())), shown
 
-    def objections(self, names):
-        """The mistakes in a list of steps, where nothing has to be recognized."""
-        return mistakes(replay_run(Monitor(self.rules), Run("run", tuple(map(RunStep, names)))))
-
 
 def mistakes(events):
     return [event for event in events if event.type == "mistake"]
@@ -87,38 +83,31 @@ def measure(station, recording):
         alarms=[f"{each.kind} {', '.join(each.expected)} at {each.at:.1f} s" for each in mistakes(events)],
     )
     length = round(CLIP_SECONDS * spec.sampling.rate)
-    clips = [[each.image for each, step in zip(frames, true, strict=True) if step == name] for name in names]
-    clips = [clip[:length] for clip in clips]
+    clips = [[place for place, step in enumerate(true) if step == name][:length] for name in names]
     wrists = recording.video.parents[1] / "foreign" / recording.video.name.replace("run", "wrists")
-    _try_mistakes(station, names, clips, result)
-    _try_foreign(
-        station, clips, [frame.image for frame in read_frames(wrists, spec.sampling)][:length], result
-    )
+    foreign = list(read_frames(wrists, spec.sampling))[:length]
+    _try_mistakes(station, recording.run, frames, clips, result)
+    _try_foreign(station, frames + foreign, clips, range(len(frames), len(frames) + len(foreign)), result)
     return result
 
 
-def _try_mistakes(station, names, clips, result):
-    # Run 009 lacks its first step, so every splice of it draws an alarm at its start. That one is no catch.
-    first_counted = len(station.objections(names))
-    for splice in splices(len(names)):
-        objections = station.objections([names[place] for place in splice.order])
-        if first_counted and splice.first_wrong == 0:
+def _try_mistakes(station, run, frames, clips, result):
+    for splice in splices(len(run.steps)):
+        # Run 009 lacks its first step, so whatever it begins with draws an alarm. That one is no catch.
+        if splice.first_wrong == 0 and run.names[0] != station.spec.steps[0]:
             continue
-        frames, starts = join([clips[place] for place in splice.order], station.spec.sampling.rate)
-        due = next(iter(objections[first_counted:]), None)
-        began = starts[-1 if due is None or due.index is None else due.index]
-        alarms = mistakes(station.watch(frames)[0])
-        alarm = next((each for each in alarms if due and each.step == due.step and each.at >= began), None)
-        result.caught.append(alarm is not None)
-        if alarm and due.index is not None:
-            result.delays.append(alarm.at - began)
+        video = join(frames, [clips[place] for place in splice.order], station.spec.sampling.rate)
+        tried = try_splice(station.rules, station.perception, run, splice, video)
+        result.caught.append(tried.alarm is not None)
+        if tried.delay is not None:
+            result.delays.append(tried.delay)
 
 
-def _try_foreign(station, clips, foreign, result):
+def _try_foreign(station, frames, clips, foreign, result):
     """The foreign action after each step. Only an alarm while it lasts counts."""
     for place in range(1, len(clips) + 1):
-        frames, starts = join([*clips[:place], foreign], station.spec.sampling.rate)
-        during = [each for each in mistakes(station.watch(frames)[0]) if each.at >= starts[-1]]
+        video, starts = join(frames, [*clips[:place], foreign], station.spec.sampling.rate)
+        during = [each for each in mistakes(station.watch(video)[0]) if each.at >= starts[-1]]
         result.foreign.append(next((each.kind for each in during if each.kind != "missing"), None))
 
 

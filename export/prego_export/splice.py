@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Literal
 
 import cv2
@@ -11,7 +12,8 @@ from prego_edge.vision.frames import Frame
 
 FADE_SECONDS = 0.5
 
-Clip = Sequence[np.ndarray]
+Clip = Sequence[int]  # places in a list of frames
+Joined = tuple[Iterator[Frame], list[float]]
 SpliceKind = Literal["skip", "swap", "return"]
 
 
@@ -33,17 +35,23 @@ def splices(count: int) -> Iterator[Splice]:
         yield Splice("return", (*run[:place], place - 2, *run[place:]), place)
 
 
-def join(clips: Sequence[Clip], rate: float, fade: float = FADE_SECONDS) -> tuple[list[Frame], list[float]]:
+def join(source: Sequence[Frame], clips: Sequence[Clip], rate: float) -> Joined:
     """The clips as one video with cross-fades, and the time at which each first shows, however faintly."""
-    images: list[np.ndarray] = []
-    starts, previous = [], 0
-    for clip in clips:
-        overlap = min(round(fade * rate), len(clip) // 2, previous // 2)
-        first = len(images) - overlap
-        for index in range(overlap):
-            share = (index + 1) / (overlap + 1)
-            images[first + index] = cv2.addWeighted(clip[index], share, images[first + index], 1 - share, 0)
-        images.extend(clip[overlap:])
-        starts.append(first / rate)
-        previous = len(clip)
-    return [Frame(image, index / rate) for index, image in enumerate(images)], starts
+    lengths = [0, *map(len, clips)]
+    fades = [min(round(FADE_SECONDS * rate), before // 2, own // 2) for before, own in pairwise(lengths)]
+    firsts = accumulate(before - fade for before, fade in zip(lengths, fades, strict=False))
+    frames = (Frame(image, index / rate) for index, image in enumerate(_images(source, clips, fades)))
+    return frames, [first / rate for first in firsts]
+
+
+def _images(source: Sequence[Frame], clips: Sequence[Clip], fades: Sequence[int]) -> Iterator[np.ndarray]:
+    """One at a time: a build of many steps would not fit in memory."""
+    fading: Clip = ()
+    for clip, fade_out in zip(clips, [*fades[1:], 0], strict=True):
+        for index, place in enumerate(clip[: len(clip) - fade_out]):
+            image = source[place].image
+            if index < len(fading):
+                share = (index + 1) / (len(fading) + 1)
+                image = cv2.addWeighted(image, share, source[fading[index]].image, 1 - share, 0)
+            yield image
+        fading = clip[len(clip) - fade_out :]

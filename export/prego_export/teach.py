@@ -59,7 +59,7 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
         _fit(network, first)
         _calibrate_and_report(network, first, rules, draft, staged_mistakes(folder))
         if held_out:
-            _fit(network, replace(first, held_out=[], updates=updates - first_updates))
+            _fit(network, replace(first, held_out=set(), updates=updates - first_updates))
         export_recognizer(network, draft, spec, Samples(footage, footage.labels))
     print(*backing(rules), sep="\n")
     console.print(f"Wrote {bundle}, revision {rules.revision}. Read {bundle / 'report.html'} next.")
@@ -98,7 +98,7 @@ def _calibrate_and_report(
             fit=_name_fit(len(recordings), len(held_out), recognizer.status().precision),
             perception=Perception(recognizer, calibration),
             sampling=footage.spec.sampling,
-            held_out=[recordings[run] for run in held_out],
+            held_out={recordings[run]: footage.frames[recordings[run]] for run in sorted(held_out)},
             trained_on=[recording for run, recording in enumerate(recordings) if run not in held_out],
             staged=staged,
         )

@@ -8,6 +8,7 @@ from prego_edge.core.rules import learn
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.vision.inference.recognizer import load_recognizer
 from prego_edge.vision.perception import load_perception
+from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
 from prego_export.report import Trial, write_report
 from prego_export.report.diagram import lay_out
@@ -36,14 +37,17 @@ def timed_run(name, steps):
 
 @pytest.fixture
 def report(colour_bundle, tmp_path):
-    def write(shown=STEPS, labelled=STEPS, staged=(), name="held-out"):
+    def write(shown=STEPS, labelled=STEPS, staged=(), name="held-out", held_out=1, held_out_labels=None):
         video = write_colour_clip(tmp_path / "run.mp4", [(colour, SECONDS) for colour in shown])
-        runs = [timed_run(run, labelled) for run in (name, "a", "b", "c", "d")]
-        held_out, *others = (Recording(video, SECONDS * len(shown), run) for run in runs)
+        runs = [timed_run(run, labelled) for run in (name, *map(str, range(held_out + 3)))]
+        runs[0] = timed_run(name, held_out_labels or labelled)
+        recordings = [Recording(video, SECONDS * len(shown), run) for run in runs]
         bundle = Bundle.open(colour_bundle)
         with closing(load_recognizer(bundle)) as recognizer:
             perception = load_perception(bundle, recognizer)
-            trial = Trial("The first fit.", perception, recognizer.spec.sampling, [held_out], others, staged)
+            frames = dict.fromkeys(recordings[:held_out], tuple(read_frames(video, recognizer.spec.sampling)))
+            others = recordings[held_out:]
+            trial = Trial("The first fit.", perception, recognizer.spec.sampling, frames, others, staged)
             return write_report(tmp_path, learn(runs), trial), Page(tmp_path / "report.html")
 
     return write
@@ -57,6 +61,19 @@ def test_a_good_recognizer_gets_a_clean_report_with_staged_mistakes_apart(report
     assert (findings.staged.hits, findings.staged.total) == (1, 2)
     assert 0.25 <= findings.delay[0] <= 1
     assert "The first fit." in page.text
+
+
+def test_more_held_out_runs_share_the_same_seconds_of_splices(report, monkeypatch):
+    monkeypatch.setattr("prego_export.report.trial.SPLICED_SECONDS", 5 * SECONDS * len(STEPS))
+    assert [report(held_out=count)[0].spliced.total for count in (1, 3, 8)] == [5, 5, 5]
+
+
+def test_an_alarm_that_the_run_draws_by_itself_catches_no_splice(report):
+    as_built = (STEPS[1], STEPS[0], *STEPS[2:])
+    findings, page = report(shown=as_built, labelled=STEPS, held_out_labels=as_built)
+    assert findings.false_alarms
+    assert f"{STEPS[-1]} left out" in page.text
+    assert "at the end" in page.text  # where that splice differs, and not at the run's own alarm
 
 
 def test_a_step_that_looks_like_another_is_called_out(report):

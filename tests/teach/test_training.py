@@ -152,9 +152,9 @@ def test_no_run_is_held_out_that_alone_shows_a_step():
     def held_out(*orders):
         return choose_held_out([Run("run", tuple(map(RunStep, order))) for order in orders])
 
-    assert held_out("ab", "ab", "abc") == [1]
-    assert held_out("ab") == held_out("a", "b") == []
-    assert held_out(*["ab"] * 10) == [8, 9]
+    assert held_out("ab", "ab", "abc") == {1}
+    assert held_out("ab") == held_out("a", "b") == set()
+    assert held_out(*["ab"] * 10) == {8, 9}
 
 
 @pytest.mark.parametrize("seconds", [10, 100, 1000, 10_000])

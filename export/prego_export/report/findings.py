@@ -1,9 +1,10 @@
 """What a trial's outcome means: the figures, the weak steps, and what to record next."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from prego_export.report.trial import HeldOut, Outcome, Trial
 RELIABLE = 0.8  # share of a step's frames that must be recognized
 CONFUSED_SECONDS = 1.0
 ENOUGH_RUNS = 3
+LABELLED, SHOWN = 1, 2  # columns of a held-out frame
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Findings:
             for (true, shown), count in pairs.most_common()
             if true != shown and count / trial.sampling.rate >= CONFUSED_SECONDS
         ]
-        self.steps = [self._step(step, rules, pairs) for step in rules.steps]
+        self.steps = _judge_steps(outcome.held_out, rules, pairs)
         self.false_alarms = sum(len(run.mistakes) for run in outcome.held_out)
         forbidden = [each for each in outcome.spliced if each.forbidden]
         self.spliced = Rate(sum(each.alarm is not None for each in forbidden), len(forbidden))
@@ -73,20 +75,28 @@ class Findings:
             yield "A few builds with a mistake made on purpose, in a subfolder named mistakes."
         yield "Builds by each operator, on each shift and bench that the station will meet."
 
-    def _step(self, step: str, rules: Rules, pairs: Counter[tuple[str | None, str | None]]) -> StepFinding:
-        frames = sum(count for (true, _), count in pairs.items() if true == step)
-        missed = imagined = 0
-        for run in self._outcome.held_out:
-            for _, stretch in (
-                group for group in groupby(run.frames, lambda frame: frame[1]) if group[0] == step
-            ):
-                missed += all(shown != step for _, _, shown in stretch)
-            for _, stretch in (
-                group for group in groupby(run.frames, lambda frame: frame[2]) if group[0] == step
-            ):
-                imagined += all(true != step for _, true, _ in stretch)
-        runs = sum(step in run.names for run in rules.runs)
-        return StepFinding(step, runs, pairs[step, step] / frames if frames else None, missed, imagined)
+
+def _judge_steps(
+    held_out: Sequence[HeldOut], rules: Rules, pairs: Counter[tuple[str | None, str | None]]
+) -> list[StepFinding]:
+    runs = Counter(step for run in rules.runs for step in set(run.names))
+    frames = Counter(true for true, _ in pairs.elements())
+    missed, imagined = (_unmatched(held_out, column) for column in (LABELLED, SHOWN))
+    recognized = {step: pairs[step, step] / count for step, count in frames.items()}
+    return [
+        StepFinding(step, runs[step], recognized.get(step), missed[step], imagined[step])
+        for step in rules.steps
+    ]
+
+
+def _unmatched(held_out: Sequence[HeldOut], column: int) -> Counter[object]:
+    """For each step, its stretches in one row of the timeline that the other row has nothing of."""
+    return Counter(
+        step
+        for run in held_out
+        for step, stretch in groupby(run.frames, itemgetter(column))
+        if all(true != shown for _, true, shown in stretch)
+    )
 
 
 def _settled(run: HeldOut) -> Iterator[tuple[str | None, str | None]]:

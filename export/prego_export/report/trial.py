@@ -1,11 +1,10 @@
 """Try a recognizer on runs that it was not trained on, through the station's own path."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
 from prego_edge.core.monitor import Monitor
@@ -18,12 +17,13 @@ from prego_edge.vision.perception import Perception
 from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
 from prego_export.progress import track
-from prego_export.splice import Splice, join, splices
+from prego_export.splice import Clip, Joined, Splice, join, splices
 
 # Splices are cut short and few, so that the report's cost does not grow with the square of a build.
 CLIP_SECONDS = 5.0
 PAUSE_SECONDS = 1.5
 SPLICED_SECONDS = 500.0
+LEAST_SPLICES = 3
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Trial:
     fit: str  # one sentence that names the fit that `perception` runs
     perception: Perception
     sampling: Sampling
-    held_out: Sequence[Recording]
+    held_out: Mapping[Recording, Sequence[Frame]]
     trained_on: Sequence[Recording]
     staged: Sequence[Path] = ()
 
@@ -80,15 +80,16 @@ class Outcome:
 def run_trial(trial: Trial, rules: Rules) -> Outcome:
     if trial.held_out:
         rules = rules.learned_from(recording.run for recording in trial.trained_on)
-    monitor = Monitor(rules)
-    held_out, spliced = [], []
-    for recording in trial.held_out:
-        clips: list[list[np.ndarray]] = [[] for _ in recording.run.steps]
-        held_out.append(_watch(trial, monitor, recording, clips))
-        seconds = max(1, sum(map(len, clips))) / trial.sampling.rate
-        chosen = _choose(recording.run, round(SPLICED_SECONDS / len(trial.held_out) / seconds))
-        for splice in track(chosen, f"Trying mistakes on {recording.run.run}"):
-            spliced.append(_try_splice(trial, monitor, recording.run, splice, clips))
+    monitor, rate = Monitor(rules), trial.sampling.rate
+    held_out = [
+        _watch(monitor, trial.perception, *pair)
+        for pair in track(trial.held_out.items(), "Watching the held-out runs")
+    ]
+    clips = {each.recording: _clips(each) for each in held_out}
+    spliced = []
+    for recording, splice in track(_choose(clips, rate), "Trying mistakes"):
+        video = join(trial.held_out[recording], [clips[recording][place] for place in splice.order], rate)
+        spliced.append(try_splice(rules, trial.perception, recording.run, splice, video))
     on_features = any(holds_features(each.video) for each in (*trial.trained_on, *trial.held_out))
     staged = [
         Watched(video.stem, list(replay_frames(monitor, trial.perception, video.stem, _frames(video, trial))))
@@ -98,57 +99,76 @@ def run_trial(trial: Trial, rules: Rules) -> Outcome:
     return Outcome(held_out, spliced, staged)
 
 
-def _watch(trial: Trial, monitor: Monitor, recording: Recording, clips: list[list[np.ndarray]]) -> HeldOut:
-    """Replay a run, and fill `clips` with the start of each step and of the pause after it."""
+def _watch(
+    monitor: Monitor, perception: Perception, recording: Recording, frames: Iterable[Frame]
+) -> HeldOut:
     steps, noted = recording.run.steps, []
-    starts = [step.start or 0.0 for step in steps]
 
-    def noting(frames: Iterable[Frame]) -> Iterator[Frame]:
+    def noting() -> Iterator[Frame]:
         for frame in frames:
             yield frame
-            place = int(np.searchsorted(starts, frame.at, side="right")) - 1
-            past_end = frame.at - (steps[place].end or 0.0)
-            label = steps[place].step if place >= 0 and past_end < 0 else None
-            noted.append((frame.at, label, trial.perception.showing))
-            if place >= 0 and (
-                frame.at - starts[place] < CLIP_SECONDS if label else past_end < PAUSE_SECONDS
-            ):
-                clips[place].append(frame.image)
+            place = _last_begun(steps, frame.at)
+            is_working = place >= 0 and frame.at < (steps[place].end or 0)
+            noted.append((frame.at, steps[place].step if is_working else None, perception.showing))
 
-    name = recording.run.run
-    events = list(replay_frames(monitor, trial.perception, name, noting(_frames(recording.video, trial))))
-    return HeldOut(name, events, recording, noted)
+    events = list(replay_frames(monitor, perception, recording.run.run, noting()))
+    return HeldOut(recording.run.run, events, recording, noted)
 
 
-def _choose(run: Run, most: int) -> list[Splice]:
-    """A seeded sample of the splices that change the list of steps."""
-    distinct = {
-        tuple(run.names[place] for place in splice.order): splice for splice in splices(len(run.steps))
-    }
-    distinct.pop(run.names, None)
-    every = list(distinct.values())
-    chosen = random.Random(0).sample(range(len(every)), min(len(every), max(3, most)))
-    return [every[index] for index in sorted(chosen)]
+def _clips(watched: HeldOut) -> list[Clip]:
+    """For each step, the frames of its start and of the start of the pause after it."""
+    steps = watched.recording.run.steps
+    clips: list[list[int]] = [[] for _ in steps]
+    for number, (at, label, _) in enumerate(watched.frames):
+        if (place := _last_begun(steps, at)) >= 0:
+            began, length = (steps[place].start, CLIP_SECONDS) if label else (steps[place].end, PAUSE_SECONDS)
+            if at - (began or 0) < length:
+                clips[place].append(number)
+    return list(clips)
 
 
-def _try_splice(
-    trial: Trial, monitor: Monitor, run: Run, splice: Splice, clips: Sequence[Sequence[np.ndarray]]
-) -> Spliced:
-    names = [run.names[place] for place in splice.order]
-    told = Run(run.run, tuple(map(RunStep, names)), run.procedure, run.variant)
-    objections = Watched(run.run, list(replay_run(Monitor(monitor.rules), told))).mistakes
-    change = _describe(splice, run.names)
+def _last_begun(steps: Sequence[RunStep], at: float) -> int:
+    return bisect_right(steps, at, key=lambda step: step.start or 0) - 1
+
+
+def _choose(clips: Mapping[Recording, Sequence[Clip]], rate: float) -> list[tuple[Recording, Splice]]:
+    """A seeded sample of the splices that change the list of steps, dealt out among the runs."""
+    frames = sum(len(clip) for run in clips.values() for clip in run)
+    wanted = max(LEAST_SPLICES, round(SPLICED_SECONDS * rate * len(clips) / max(1, frames)))
+    chance, chosen = random.Random(0), []
+    for number, recording in enumerate(list(clips)[:wanted]):
+        names = recording.run.names
+        distinct = {tuple(names[place] for place in each.order): each for each in splices(len(names))}
+        every = [splice for steps, splice in distinct.items() if steps != names]
+        share = min(len(every), len(range(number, wanted, len(clips))))
+        chosen += [(recording, every[index]) for index in sorted(chance.sample(range(len(every)), share))]
+    return chosen
+
+
+def try_splice(rules: Rules, perception: Perception, run: Run, splice: Splice, video: Joined) -> Spliced:
+    """Watch a spliced video for the alarm that the rules raise when they are told its true steps."""
+    names = run.names
+    # An objection to the run as it was built is none to the splice.
+    own = {(each.kind, each.step, each.expected) for each in _objections(rules, run, names)}
+    every = _objections(rules, run, [names[place] for place in splice.order])
+    objections = [each for each in every if (each.kind, each.step, each.expected) not in own]
+    change = _describe(splice, names)
     if not objections:
         return Spliced(splice.kind, change, forbidden=False, alarm=None, delay=None)
 
-    frames, starts = join([clips[place] for place in splice.order], trial.sampling.rate)
-    seen = Watched(run.run, list(replay_frames(monitor, trial.perception, run.run, frames)))
+    frames, starts = video
+    seen = Watched(run.run, list(replay_frames(Monitor(rules), perception, run.run, frames)))
     due = objections[0]
     began = starts[-1 if due.index is None else due.index]
     # Only the alarm for this very mistake counts: a false alarm elsewhere catches nothing.
     alarm = next((each for each in seen.mistakes if each.step == due.step and (each.at or 0) >= began), None)
     delay = (alarm.at or 0) - began if alarm and due.index is not None else None
     return Spliced(splice.kind, change, forbidden=True, alarm=alarm, delay=delay)
+
+
+def _objections(rules: Rules, run: Run, names: Sequence[str]) -> list[MistakeEvent]:
+    told = replace(run, steps=tuple(map(RunStep, names)))
+    return Watched(run.run, list(replay_run(Monitor(rules), told))).mistakes
 
 
 def _describe(splice: Splice, names: Sequence[str]) -> str:

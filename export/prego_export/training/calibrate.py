@@ -1,6 +1,6 @@
 """The station's hold times and limits, from correct runs alone."""
 
-from collections.abc import Sequence
+from collections.abc import Container
 from itertools import pairwise
 
 import numpy as np
@@ -24,7 +24,7 @@ from prego_export.training.holds import (
 LEAST_DISTANCE_LIMIT = 0.65
 
 
-def calibrate(recognizer: Recognizer, footage: Footage, held_out: Sequence[int]) -> Calibration:
+def calibrate(recognizer: Recognizer, footage: Footage, held_out: Container[int]) -> Calibration:
     answers = _listen(recognizer, footage, held_out)
     distances = [each.novelty[0] for _, recognitions in answers for each in recognitions]
     limit = max(LEAST_DISTANCE_LIMIT, MARGIN * float(np.quantile(distances, 0.98)))
@@ -52,7 +52,7 @@ def _successions(footage: Footage) -> set[tuple[int, int]]:
 
 
 def _listen(
-    recognizer: Recognizer, footage: Footage, runs: Sequence[int]
+    recognizer: Recognizer, footage: Footage, runs: Container[int]
 ) -> list[tuple[Stretch, list[Recognition]]]:
     """The recognizer's answers in each stretch of those runs."""
     answers, run = [], None

@@ -39,12 +39,14 @@ class Footage(Sequence[np.ndarray]):
         self.classes = len(spec.steps) + 1
         self.stretches: list[Stretch] = []
         self.glances: list[Stretch] = []
-        self.labels = np.empty(0, np.int64)
+        self.frames: dict[Recording, StoredFrames] = {}
         self._store = store
         self._blank = np.empty(spec.input_shape, np.uint8 if spec.input == "video" else np.float32)
         self._scenery = Scenery()
-        for run in track(range(len(recordings)), "Reading the runs"):
-            self._read(run)
+        self._length = 0
+        self.labels = np.concatenate(
+            [self._read(run) for run in track(range(len(recordings)), "Reading the runs")]
+        )
         for label in sorted(set(range(IDLE + 1, self.classes)) - set(self.labels.tolist())):
             name = spec.steps[label - 1]
             video = next(recording.video for recording in recordings if name in recording.run.names)
@@ -58,7 +60,7 @@ class Footage(Sequence[np.ndarray]):
         return self._scenery.learned
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return self._length
 
     def __getitem__(self, place: int) -> np.ndarray:  # type: ignore[override]
         return self.take([range(len(self))[place]])[0]
@@ -71,7 +73,8 @@ class Footage(Sequence[np.ndarray]):
             rows.append(np.frombuffer(self._store.read(self._blank.nbytes), self._blank.dtype))
         return np.stack(rows).reshape(-1, *self._blank.shape)
 
-    def _read(self, run: int) -> None:
+    def _read(self, run: int) -> np.ndarray:
+        """Store one run's frames, and return their classes."""
         times, palettes = [], []
         for frame in _frames(self.recordings[run], self.spec):
             self._store.write(frame.image.tobytes())
@@ -87,7 +90,24 @@ class Footage(Sequence[np.ndarray]):
                 self._scenery.learn(colours)
         for stretch in _stretches(run, np.where(is_glance, self.classes, labels), len(self)):
             (self.glances if stretch.label == self.classes else self.stretches).append(stretch)
-        self.labels = np.concatenate([self.labels, labels])
+        self.frames[self.recordings[run]] = StoredFrames(self, len(self), np.array(times))
+        self._length += len(labels)
+        return labels
+
+
+@dataclass(frozen=True, eq=False)
+class StoredFrames(Sequence[Frame]):
+    """One run as it was sampled, without decoding its video again."""
+
+    footage: Footage
+    first: int
+    times: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, place: int) -> Frame:  # type: ignore[override]
+        return Frame(self.footage[self.first + range(len(self))[place]], float(self.times[place]))
 
 
 def labels_at(times: np.ndarray, recording: Recording, steps: Sequence[str]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """What one fit learns from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from prego_export.training.mirror import Mirror
 @dataclass(frozen=True)
 class Lesson:
     footage: Footage
-    held_out: Sequence[int]
+    held_out: set[int]
     updates: int
     mirror: Mirror
     random: np.random.Generator

@@ -1,6 +1,7 @@
 """What is trained, on which runs and for how long. It follows from the runs and never from a clock."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,13 +63,13 @@ def count_updates(seconds: float, effort: float) -> int:
     return max(4, round(effort * max(200, min(2.2 * seconds, 50 * math.sqrt(seconds)))))
 
 
-def choose_held_out(runs: Sequence[Run]) -> list[int]:
+def choose_held_out(runs: Sequence[Run]) -> set[int]:
     """A fifth of the runs, from the last one back, but none that alone shows a step."""
-    held_out: list[int] = []
+    shown = [set(run.names) for run in runs]
+    examples = Counter(step for steps in shown for step in steps)
+    held_out: set[int] = set()
     for candidate in reversed(range(len(runs))):
-        others = (run for index, run in enumerate(runs) if index != candidate and index not in held_out)
-        if set(runs[candidate].names) <= {name for run in others for name in run.names}:
-            held_out.insert(0, candidate)
-        if len(held_out) == max(1, len(runs) // 5):
-            break
+        if len(held_out) < max(1, len(runs) // 5) and all(examples[step] > 1 for step in shown[candidate]):
+            held_out.add(candidate)
+            examples.subtract(shown[candidate])
     return held_out
