@@ -4,6 +4,9 @@ import os
 import platform
 import re
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -38,6 +41,17 @@ def race(contenders, rounds=5, per=1, warm_up=True):
             work()
             seconds[name].append((time.perf_counter() - began) / per)
     return seconds
+
+
+def cost(program, *arguments, shown=False):
+    """A command's time and peak memory. GNU time, since a child of this process would inherit its peak."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        timed = ["/usr/bin/time", "--format=%e %U %S %M", f"--output={usage.name}"]
+        subprocess.run(
+            [*timed, sys.executable, "-m", program, *arguments], check=True, capture_output=not shown
+        )
+        seconds, user, system, peak = map(float, usage.read().split())
+    return f"{seconds:.1f} s ({user + system:.1f} s of CPU), {peak / 1024:.0f} MiB"
 
 
 def show_ratio(work, product, baseline, target):

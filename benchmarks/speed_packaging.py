@@ -5,11 +5,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.harness import race, show_ratio
+from benchmarks.harness import cost, race, show_ratio
 from prego_edge.bundle import seal
 from prego_edge.files import MIB
 from tests.support.colour_fixtures import write_colour_bundle
@@ -22,11 +21,11 @@ EXTRA_MIB = (0, 200, 2000)
 def measure() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        package = run("prego_export", "package", "--arch", native_arch(), "-o", folder / "native.deb")
+        package = cost("prego_export", "package", "--arch", native_arch(), "-o", folder / "native.deb")
         print(f"package: {package}")
         seconds = race(
             {
-                "ours": lambda: run("prego_export", "package", "-o", folder / "arm64.deb"),
+                "ours": lambda: cost("prego_export", "package", "-o", folder / "arm64.deb"),
                 "usual": lambda: package_with_pip(folder / "tree"),
             },
             rounds=2,
@@ -61,18 +60,10 @@ def time_image_and_update(folder, package, extra_mib):
         weights.writelines([os.urandom(MIB)] * extra_mib)
     seal(bundle)
     (folder / "station.yaml").write_text(CONFIG + ", state_dir: state}")
-    update = run("prego_edge", "update", bundle, "--config", folder / "station.yaml")
+    update = cost("prego_edge", "update", bundle, "--config", folder / "station.yaml")
     print(f"update, with {extra_mib} MiB more in the bundle: {update}")
     if os.geteuid() == 0:
         (folder / "image.yaml").write_text(CONFIG + "}")
         options = ["--package", package, "--bundle", bundle, "--config", folder / "image.yaml"]
-        image = run("prego_export", "image", write_small_rootfs(folder / "rootfs"), *options)
+        image = cost("prego_export", "image", write_small_rootfs(folder / "rootfs"), *options)
         print(f"image, the same, without emulation or compiling bytecode: {image}")
-
-
-def run(program, *arguments):
-    """Its time and peak memory. GNU time, since a child of this process would inherit its peak."""
-    began = time.perf_counter()
-    command = ["/usr/bin/time", "--format=%M", sys.executable, "-m", program, *arguments]
-    done = subprocess.run(command, check=True, capture_output=True, text=True)
-    return f"{time.perf_counter() - began:.1f} s, {int(done.stderr.split()[-1]) // 1024} MiB"
