@@ -88,6 +88,13 @@ def test_evaluate_reports_videos(colour_bundle, good_clip, faulty_clip, tmp_path
     assert 0 < figures["median delay, s"]["value"] < SECONDS_A_STEP
 
 
+def test_videos_without_labels_give_no_figures_of_steps(colour_bundle, good_clip, tmp_path):
+    (tmp_path / "good.mp4").write_bytes(good_clip.read_bytes())
+    table = export("evaluate", colour_bundle, tmp_path).stdout
+    assert "correct cycles alarmed" in table
+    assert "step" not in table
+
+
 def test_evaluate_can_apply_the_papers_rule(tmp_path, gguf):
     learn_bundle(write_lists(tmp_path / "taught.jsonl", RIGID, RIGID), tmp_path / "bundle")
     write_runs(tmp_path / "test.jsonl", [labelled("aFEDCB")])

@@ -96,7 +96,8 @@ class Scores:
 
     def interval(self, figure: str) -> Estimate | None:
         """One of the figures of `steps`, by name."""
-        if not self.steps.caught + self.steps.missed and figure != "correct_flagged":
+        wrong, correct = self.steps.caught + self.steps.missed, self.steps.false_alarms + self.steps.quiet
+        if not (correct if figure == "correct_flagged" else wrong):
             return None
         return over_runs(lambda drawn: getattr(StepScores(*drawn @ self._counts), figure), len(self._counts))
 

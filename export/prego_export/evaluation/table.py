@@ -17,7 +17,8 @@ from prego_export.evaluation.statistics import Estimate, Rate
 Figures = dict[str, dict[str, Any]]
 
 PLAIN_NUMBERS = {"false alarms an hour": ".2f", "median delay, s": ".1f", "run AUC": ".2f", "step AUC": ".2f"}
-LEGEND = """In brackets: 95% intervals. The trivial rules are given the true steps, and alarm on
+LEGEND = "In brackets: 95% intervals."
+TRIVIAL_RULES = """The trivial rules are given the true steps, and alarm on
 every step, on a step that no correct run has, or on two steps that none has in a row."""
 
 
@@ -35,7 +36,7 @@ def show(detectors: dict[str, Figures]) -> None:
     # Kinds of mistake are users' text, and a pipe has no width to keep to.
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200
-    console.print(table, LEGEND)
+    console.print(table, f"{LEGEND} {TRIVIAL_RULES}" if len(detectors) > 1 else LEGEND)
 
 
 def _known(scores: Scores) -> Iterator[tuple[str, dict[str, Any]]]:
