@@ -11,6 +11,7 @@ from prego_edge.errors import PregoError
 from prego_edge.files import MIB, read_text, replacing
 
 MAX_BYTES = 64 * MIB
+SHAPE = '{"run": "NAME", "steps": [{"step": "NAME"}, ...]}'
 
 _RUN = TypeAdapter(Run)
 
@@ -48,7 +49,8 @@ def _parse(line: str, procedures: Collection[str] | None) -> Run:
         if problem["type"] == "json_invalid":
             cause = problem["ctx"]["error"].replace("line 1 column", "column")
             raise PregoError(f"not valid JSON ({cause}); each line must hold one whole run") from None
-        raise PregoError(first_problem(error)[1]) from None
+        hint = f"; a run reads {SHAPE}" if problem["type"] == "dataclass_type" else ""
+        raise PregoError(first_problem(error)[1] + hint) from None
     if not run.steps:
         raise PregoError(f"run '{run.run}' has no steps")
     if len(run.steps) > MAX_STEPS:

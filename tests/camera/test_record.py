@@ -127,7 +127,8 @@ def test_a_pedal_device_marks_steps_and_an_interruption_saves_the_run(recorder, 
 
 
 def test_without_steps_only_the_video_is_saved(tmp_path):
-    edge("record", tmp_path / "runs", "--source", pattern(tmp_path / "in.mp4", seconds=1), input="")
+    done = edge("record", tmp_path / "runs", "--source", pattern(tmp_path / "in.mp4", seconds=1), input="")
+    assert done.stderr.startswith("x: discard")
     assert names_in(tmp_path / "runs") == ["run-001.mp4"]
     saved, source = (
         list(read_frames(path, Sampling(15, 32, 24))) for path in sorted(tmp_path.rglob("*.mp4"))[::-1]

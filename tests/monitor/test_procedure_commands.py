@@ -184,6 +184,7 @@ GOOD = '{"run": "r", "steps": [{"step": "a"}]}'
         ('{"run": "r", "steps": [', "not valid JSON"),
         ("[" * 5000, "not valid JSON"),
         ("[1]", "should be an object"),
+        ('{"run": "r", "steps": ["a"]}', 'steps.0: .* a run reads {"run"'),
         ('{"run": "r", "steps": []}', "has no steps"),
         ('{"run": "r"}', "steps: required"),
         ('{"run": "r", "steps": [{"step": " "}]}', "steps.0.step"),
@@ -198,6 +199,12 @@ def test_a_bad_run_is_refused_with_its_line(tmp_path, line, cause):
     (tmp_path / "runs.jsonl").write_text(f"{GOOD}\n\n{line}\n")
     with pytest.raises(PregoError, match=rf"runs.jsonl:3: .*{cause}"):
         read_runs(tmp_path / "runs.jsonl", ["default"])
+
+
+def test_one_of_a_thing_is_not_plural(tmp_path):
+    runs = write_lists(tmp_path / "runs.jsonl", "a")
+    assert "has 1 step, from 1 correct run," in export("procedure", runs, "-o", tmp_path / "one").stdout
+    assert "In 1 of 1 run (" in (tmp_path / "one" / "procedure.yaml").read_text()
 
 
 def test_step_lists_are_read_as_other_tools_write_them(tmp_path):

@@ -108,6 +108,7 @@ def test_an_interrupted_command_resumes_and_asks_nothing_twice(tmp_path, gguf, m
         (["--llm", "absent.gguf"], "absent.gguf: No such file"),
         (["--alarm-budget", "5"], "between 0 and 1"),
         (["--bert", "data"], "data: cannot load it as BERT"),
+        (["--bert", "./absent"], "absent: no such folder"),
     ],
 )
 def test_bad_options_get_one_line(tmp_path, arguments, message):

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from prego_edge.recording.marks import Marks
 
-KEYS = """\
-Pedal or space: mark a change    1-9: start that step    0: idle    Backspace: undo
-x: discard this run    q: save it and quit"""
+MARKING_KEYS = "Pedal or space: mark a change    1-9: start that step    0: idle    Backspace: undo"
+RUN_KEYS = "x: discard this run    q: save it and quit"
 
 
 class Prompter:
@@ -20,7 +19,7 @@ class Prompter:
         """Print a line if anything has changed."""
         if self._shown is None:
             numbered = "    ".join(f"{number}: {step}" for number, step in enumerate(self._steps, 1))
-            say(f"{numbered}\n{KEYS}")
+            say(f"{numbered}\n{MARKING_KEYS}\n{RUN_KEYS}" if numbered else RUN_KEYS)
         ending = "saves the run" if marks.is_complete else "ends it"
         press = f"starts {marks.upcoming}" if marks.upcoming else ending
         warning = f"  CHECK THE CAMERA: {fault}" if fault else ""

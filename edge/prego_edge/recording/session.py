@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from prego_edge.core.wording import counted
 from prego_edge.errors import PregoError
 from prego_edge.files import replacing
 from prego_edge.recording.keys import DISCARD, PEDAL, QUIT, UNDO, Keys
@@ -87,7 +88,7 @@ class Session:
                     raise _Discarded("no step was marked")
                 with replacing(video.with_suffix(".csv")) as draft:
                     draft.write_text(marks.as_csv(end), encoding="utf-8")
-        say(f"Saved {video}: {end:.0f} s, {len(marks.rows(end))} steps")
+        say(f"Saved {video}: {end:.0f} s, {counted(len(marks.rows(end)), 'step')}")
         if longest_gap > WORRYING_GAP:
             say(f"The camera sent nothing for {longest_gap:.0f} s of it: check it before you teach.")
 

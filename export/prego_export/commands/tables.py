@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from prego_edge import options
-from prego_edge.errors import PregoError
 
 
 def command(
@@ -21,10 +20,11 @@ def command(
 ) -> None:
     """Measure Tables 2, 3 and 4 of the PREGO paper, beside its figures."""
     from prego_export.paper.tables import Options, write_tables
+    from prego_export.procedure.write import check_budget
     from prego_export.progress import console
 
-    if alarm_budget is not None and not 0 < alarm_budget < 1:
-        raise PregoError("--alarm-budget is a share between 0 and 1, such as 0.05")
+    if alarm_budget is not None:
+        check_budget(alarm_budget)
     settings = options.setup_from(config, llm).llm
     path = write_tables(data, output, Options(settings, None if bert == "none" else bert, alarm_budget))
     console.print(f"Wrote {path}")

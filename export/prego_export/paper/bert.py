@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from transformers import AutoTokenizer, BertForNextSentencePrediction, logging
@@ -44,6 +45,8 @@ def _batches(runs: Sequence[Run], chance: random.Random) -> list[list[tuple[Pair
 
 class _Bert:
     def __init__(self, model: str) -> None:
+        if model.startswith(("/", ".")) and not Path(model).is_dir():
+            raise PregoError(f"{model}: no such folder")
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         logging.set_verbosity_error()  # or it lists the masked-word head's weights, which go unused
         logging.disable_progress_bar()

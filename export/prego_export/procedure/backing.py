@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from prego_edge.core.budget import backed_rate, runs_to_back
 from prego_edge.core.rules import Procedure, Rules
 from prego_edge.core.statement import UNNAMED
+from prego_edge.core.wording import counted
 from prego_export.evaluation import Judged, judge_left_out
 from prego_export.procedure.notes import describe
 
@@ -19,9 +20,8 @@ def backing(rules: Rules) -> list[str]:
     for name, procedure in rules.procedures.items():
         own = [result for result in results if (result.run.procedure or UNNAMED) == name]
         title = "The procedure" if name == UNNAMED else f"'{name}'"
-        paragraphs.append(
-            f"{title} has {len(procedure.steps)} steps{_basis(procedure, own, rules.alarm_budget)}"
-        )
+        size = counted(len(procedure.steps), "step")
+        paragraphs.append(f"{title} has {size}{_basis(procedure, own, rules.alarm_budget)}")
     return paragraphs
 
 
@@ -43,7 +43,7 @@ def _basis(procedure: Procedure, results: Sequence[Judged], budget: float) -> st
         more = max(needed - max(len(results), 1), 1)
         outlook = (
             f"The budget of {_percent(budget)} rests on a prior; "
-            f"backing it takes {more:,} more correct run{'s' * (more > 1)} without an alarm."
+            f"backing it takes {counted(more, 'more correct run')} without an alarm."
         )
     return f", from {describe(procedure)}. {trial} {outlook}"
 

@@ -11,6 +11,7 @@ from prego_edge.core.habit import evenly
 from prego_edge.core.monitor import Monitor
 from prego_edge.core.rules import Rules
 from prego_edge.core.statement import Statement
+from prego_edge.core.wording import counted
 from prego_edge.errors import PregoError
 from prego_edge.replay import replay_run
 from prego_edge.rules import bundle_runs, read_statement
@@ -70,7 +71,7 @@ def _listing(statement: Statement, rules: Rules) -> Iterator[str]:
 def _effect_on_runs(before: Rules, after: Rules) -> Iterator[str]:
     now = _first_alarms(after)
     then = now if before.revision == after.revision else _first_alarms(before)
-    yield f"Of {len(after.runs):,} correct runs, {len(now)} raise an alarm (before: {len(then)})."
+    yield f"Of {counted(len(after.runs), 'correct run')}, {len(now)} raise an alarm (before: {len(then)})."
     changes = [(place, f"now fails: {message}") for place, message in now.items() if place not in then]
     changes += [(place, "now passes") for place in then if place not in now]
     changes += [(place, f"still fails: {message}") for place, message in now.items() if place in then]

@@ -8,6 +8,7 @@ import yaml
 
 from prego_edge.core.budget import ORDER_SHARE, enough_evidence
 from prego_edge.core.rules import Procedure
+from prego_edge.core.wording import counted
 
 NOTE = "#:"  # marks a comment as written by PREGO
 MOST_VARIANTS = 12
@@ -48,7 +49,7 @@ class Notes:
                 if len(variants) <= MOST_VARIANTS
                 else f"{len(variants)} variants"
             )
-        yield f"In {tally.having[first]:.0f} of {tally.runs} runs ({role}), {self._times(nodes)}."
+        yield f"In {tally.having[first]:.0f} of {counted(tally.runs, 'run')} ({role}), {self._times(nodes)}."
         if len(earlier := np.flatnonzero(self._direct[first])):
             evidence = "evidence " + ", ".join(f"{graph.order[first, node]:.1f}" for node in earlier)
             strength = "enforced" if graph.binding[first, earlier].all() else "may be chance"

@@ -29,7 +29,8 @@ def write_procedure(
     """Write `procedure.yaml` and the runs. Without a budget, the previous one or the default holds."""
     statement, remarks = previous_edits(previous, runs, recognized_steps)
     if alarm_budget is not None:
-        statement = _with_budget(statement, alarm_budget)
+        check_budget(alarm_budget)
+        statement = statement.model_copy(update={"alarm_budget": alarm_budget})
     rules = Rules(map(unlabelled, runs), statement)
     text = procedure_text(rules, remarks)
     for name in (PROCEDURE, SEALED):
@@ -38,12 +39,11 @@ def write_procedure(
     return rules
 
 
-def _with_budget(statement: Statement, alarm_budget: float) -> Statement:
+def check_budget(alarm_budget: float) -> None:
     if not 0 < alarm_budget < 1:
         raise PregoError(
             f"--alarm-budget {alarm_budget:g}: give a share between 0 and 1, such as 0.05 for 5%"
         )
-    return statement.model_copy(update={"alarm_budget": alarm_budget})
 
 
 def previous_edits(
