@@ -23,6 +23,7 @@ from prego_edge.core.runs import Run, RunStep
 from prego_edge.files import MIB
 
 ROUNDS = 3
+TIMED_STEPS = 15  # the last of a run
 
 
 def loose_runs(count, length):
@@ -41,11 +42,11 @@ def product(settings, examples):
         yield worker, worker.call("load")
 
 
-def compare(settings, title, *, with_completion):
+def compare(settings, title, steps, baselines):
     from llama_cpp import Llama
 
-    *examples, watched = loose_runs(7, 15)
-    cycle = [Situation(None, None, watched.names[:length]) for length in range(len(watched.names))]
+    *examples, watched = loose_runs(7, steps)
+    cycle = [Situation(None, None, watched.names[:length]) for length in range(steps - TIMED_STEPS, steps)]
     usual = Llama(str(settings.model), n_ctx=2048, n_gpu_layers=-1, n_threads=THREADS, verbose=False)
     prompts = Prompts(settings, examples, watched.names, lambda text: len(usual.tokenize(text.encode())))
     texts = [prompts.write(situation) for situation in cycle]
@@ -62,13 +63,16 @@ def compare(settings, title, *, with_completion):
     with product(settings, examples) as (worker, info):
         ours = {"ours": lambda: [worker.call("answer", situation) for situation in cycle]}
         title += f", on the {info.device.upper()}"
-        if with_completion:
+        if "completion" in baselines:
             seconds = race(ours | {"usual": complete}, rounds=2 * ROUNDS + 1, per=len(cycle))
             show_ratio(f"{title}, against a cached completion of 4 tokens", *seconds.values(), 2)
-        ours["ours"]()
-        seconds = race(ours | {"authors": as_the_authors}, rounds=ROUNDS, warm_up=False)
-        each = [total / len(cycle) for total in seconds["ours"]]
-        show_ratio(f"{title}, against 25 samples that each read the prompt", each, seconds["authors"], 100)
+        if "authors" in baselines:
+            ours["ours"]()
+            seconds = race(ours | {"authors": as_the_authors}, rounds=ROUNDS, warm_up=False)
+            each = [total / len(cycle) for total in seconds["ours"]]
+            show_ratio(
+                f"{title}, against 25 samples that each read the prompt", each, seconds["authors"], 100
+            )
 
 
 def memory(settings):
@@ -90,9 +94,10 @@ def measure(model=None):
 
             convert("HuggingFaceTB/SmolLM2-135M", model := Path(scratch) / "model.gguf", "Q4_K_M")
         default = LlmSettings(model=model, threads=THREADS)
-        compare(default, "Next-step distribution", with_completion=True)
+        compare(default, "Next-step distribution", 15, {"completion", "authors"})
+        compare(default, "Next-step distribution over 200 steps", 200, {"completion"})
         paper = default.model_copy(update={"rule": "paper-code", "symbols": "numerical"})
-        compare(paper, "25 samples on the paper's prompt", with_completion=False)
+        compare(paper, "25 samples on the paper's prompt", 15, {"authors"})
         memory(default)
 
 

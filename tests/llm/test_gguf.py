@@ -115,6 +115,18 @@ def test_smollm_expects_the_next_step_of_a_rigid_procedure(gguf, symbols):
             assert surprise[STEPS[place]] == 0 < surprise[STEPS[place + 1]]
 
 
+def test_200_steps_are_scored_in_one_pass_of_one_token(gguf, monkeypatch):
+    steps = tuple(f"step-{number}" for number in range(200))
+    model = studied(gguf, [make_run("r", steps)])
+    model.load()
+    model.answer(Situation(None, None, steps[:20]))
+    passes, decode = [], Llama._decode
+    monkeypatch.setattr(Llama, "_decode", lambda *a, **k: passes.append(len(a[1])) or decode(*a, **k))
+    best = [model.answer(Situation(None, None, steps[:n])).surprise[steps[n]] == 0 for n in range(21, 31)]
+    assert passes == [1] * 10
+    assert all(best)
+
+
 @pytest.mark.parametrize("rule", ["paper", "paper-code"])
 def test_the_papers_rule_flags_what_was_not_anticipated_the_same_every_time(gguf, rule):
     situation = Situation(None, None, STEPS[:-1])

@@ -58,13 +58,13 @@ def test_no_name_changes_the_structure_of_a_prompt(prompt, names):
 @pytest.mark.parametrize("count", [1, 51, 52, 700])
 def test_every_symbol_reads_back_as_its_own_step(kind, count):
     steps = [f"Step {number // 2}{'!' * (number % 2)}" for number in range(count)]
-    symbols = Symbols(steps, kind, seed=0)
+    symbols = Symbols(steps, kind, seed=0, tokens=len)
     assert [symbols.named(f" {symbols[step]}\n---".encode()) for step in steps] == steps
     assert symbols.named(f" {symbols['a stranger']}\n".encode()) is None
 
 
 def test_a_cut_answer_names_a_step_only_if_no_other_fits():
-    symbols = Symbols(["attach wheel", "attach window"], "semantic", seed=0)
+    symbols = Symbols(["attach wheel", "attach window"], "semantic", seed=0, tokens=len)
     assert symbols.named(b" attach-wh") == "attach wheel"
     assert symbols.named(b" attach-w") is symbols.named(b" attach-wh,") is symbols.named(b"") is None
 

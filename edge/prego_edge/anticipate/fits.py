@@ -15,7 +15,7 @@ from prego_edge.errors import PregoError
 from prego_edge.files import replacing
 
 # Raise it when prompts or the fit change, so that stored fits are made again.
-METHOD = 3
+METHOD = 4
 
 
 class StoredFit(BaseModel):

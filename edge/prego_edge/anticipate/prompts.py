@@ -28,7 +28,7 @@ class Prompts:
         self, settings: LlmSettings, runs: Sequence[Run], steps: Sequence[str], count: Callable[[str], int]
     ) -> None:
         """`count` gives the number of tokens in a text."""
-        self.symbols = Symbols(steps, settings.symbol_kind, settings.seed)
+        self.symbols = Symbols(steps, settings.symbol_kind, settings.seed, count)
         self._headings = HEADINGS.get(settings.prompt_kind)
         self._terminator = "\n" if self._headings else "" if settings.symbol_kind == "letters" else ","
         # The text that follows a prompt when the next step is this one.

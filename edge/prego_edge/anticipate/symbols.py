@@ -4,7 +4,7 @@ import itertools
 import random
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from prego_edge.anticipate.settings import SymbolKind
 
@@ -22,10 +22,13 @@ def plain(name: str) -> str:
 
 
 class Symbols:
-    def __init__(self, steps: Iterable[str], kind: SymbolKind, seed: int) -> None:
+    def __init__(
+        self, steps: Iterable[str], kind: SymbolKind, seed: int, tokens: Callable[[str], int]
+    ) -> None:
+        """`tokens` counts those in a text."""
         # By name, since an order taken from the runs would give away a left-out run.
         names = sorted(set(steps))
-        *symbols, self._stranger = _make([*names, "other"], kind, seed)
+        *symbols, self._stranger = _make([*names, "other"], kind, seed, tokens)
         self.of_step = dict(zip(names, symbols, strict=True))
         self._step_of = {symbol.encode(): step for step, symbol in self.of_step.items()}
         self._begun: dict[bytes, list[str]] = {}
@@ -61,10 +64,10 @@ def _first_word(text: bytes) -> tuple[bytes, bool]:
     return word, bool(after)
 
 
-def _make(names: list[str], kind: SymbolKind, seed: int) -> list[str]:
+def _make(names: list[str], kind: SymbolKind, seed: int, tokens: Callable[[str], int]) -> list[str]:
     count = len(names)
     if kind == "letters":
-        return _letters(count)
+        return _letters(count, tokens)
     if kind == "numerical":
         return [str(number) for number in range(count)]
     if kind == "random":
@@ -77,11 +80,13 @@ def _make(names: list[str], kind: SymbolKind, seed: int) -> list[str]:
     return list(words)
 
 
-def _letters(count: int) -> list[str]:
+def _letters(count: int, tokens: Callable[[str], int]) -> list[str]:
     """All of one length, so that none is the start of another and none needs a terminator."""
     alphabet = string.ascii_uppercase + string.ascii_lowercase
     if count <= len(alphabet):
         return list(alphabet[:count])
     length = next(length for length in itertools.count(2) if 26**length >= count)
-    spellings = itertools.product(string.ascii_uppercase, repeat=length)
-    return ["".join(letters) for letters in itertools.islice(spellings, count)]
+    capitals = ["".join(letters) for letters in itertools.product(string.ascii_uppercase, repeat=length)]
+    spellings = [*capitals, *map(str.title, capitals), *map(str.lower, capitals)]
+    # Where each symbol is one token, one pass of the model scores them all.
+    return sorted(spellings, key=lambda symbol: tokens(f" {symbol}"))[:count]
