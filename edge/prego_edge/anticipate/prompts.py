@@ -31,8 +31,10 @@ class Prompts:
         self.symbols = Symbols(steps, settings.symbol_kind, settings.seed, count)
         self._headings = HEADINGS.get(settings.prompt_kind)
         self._terminator = "\n" if self._headings else "" if settings.symbol_kind == "letters" else ","
-        # The text that follows a prompt when the next step is this one.
-        self.answers = {step: self._answer(step) for step in self.symbols.of_step}
+        # The text that follows a prompt when the next step is this one. Letters are all of one length, so
+        # their terminator would tell nothing, and cost the model a token for each step.
+        ending = "" if settings.symbol_kind == "letters" else self._terminator
+        self.answers = {step: f" {symbol}{ending}" for step, symbol in self.symbols.of_step.items()}
 
         self._runs = [run for run in runs if run.steps]
         self._count = count
