@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,6 +108,25 @@ def test_a_projects_only_task_labels_its_own_video_and_no_other(add, tmp_path, a
     add("unlabelled.mp4")
     with pytest.raises(PregoError, match=r"0 of its tasks are for unlabelled\.mp4"):
         read_recordings(tmp_path)
+
+
+def test_a_folder_and_a_project_are_read_as_often_for_many_videos_as_for_few(add, tmp_path, monkeypatch):
+    reads, iterdir, loads = [], Path.iterdir, json.loads
+    monkeypatch.setattr(Path, "iterdir", lambda folder: reads.append(folder) or iterdir(folder))
+    monkeypatch.setattr(json, "loads", lambda text: reads.append(text) or loads(text))
+
+    def count_reads(videos):
+        regions = (
+            {"ranges": [{"start": 1, "end": 20}], "timelinelabels": [f"step-{n}"]} for n in range(videos)
+        )
+        tasks = [{"video": str(add(f"{n:02}.mp4")), "labels": [each]} for n, each in enumerate(regions)]
+        (tmp_path / "project-1.json").write_text(json.dumps(tasks))
+        reads.clear()
+        recordings = read_recordings(tmp_path, warn=lambda _: None)
+        assert [each.run.names for each in recordings] == [(f"step-{n}",) for n in range(videos)]
+        return len(reads)
+
+    assert count_reads(2) == count_reads(12)
 
 
 def test_a_damaged_staged_mistake_is_found_with_the_labels(add, tmp_path):

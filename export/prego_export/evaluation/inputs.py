@@ -18,7 +18,9 @@ from prego_export.evaluation.judging import Alarm, Judged, judge_left_out, judge
 from prego_export.evaluation.table import Figures, figures
 from prego_export.folders import files_in
 from prego_export.labels.checks import tidy
-from prego_export.labels.folder import STAGED_MISTAKES, own_label_file, read_labels
+from prego_export.labels.folder import STAGED_MISTAKES, read_labels
+from prego_export.labels.namesakes import Namesakes
+from prego_export.labels.segments import Segment
 from prego_export.progress import console, track, warning
 
 
@@ -29,9 +31,14 @@ def evaluate(
     files |= {file: True for path in faulty for file, _ in _inputs_at(path)}
     if left_out and setup.llm:
         raise PregoError("the bundle's own runs are left out for the graph only; give other runs with --llm")
+    namesakes = Namesakes(files)
     with Player(bundle, setup) as player:
         pending = track(files.items(), "Judging", len(files)) if console.is_terminal else files.items()
-        results = [each for file, wrong in pending for each in _judge_file(player, file, wrong)]
+        results = [
+            each
+            for file, wrong in pending
+            for each in _judge_file(player, file, namesakes.label_file(file), wrong)
+        ]
     taught = {(run.run, run.names) for run in player.rules.runs}
     if known := sum((each.run.run, each.run.names) in taught for each in results):
         warning(f"the bundle learned from {known} of these runs, which flatters it; see --left-out")
@@ -55,10 +62,10 @@ def _inputs_at(path: Path) -> list[tuple[Path, bool]]:
     ]
 
 
-def _judge_file(player: Player, path: Path, faulty: bool) -> list[Judged]:
+def _judge_file(player: Player, path: Path, labels: Path | None, faulty: bool) -> list[Judged]:
     """`faulty` says that every run in the file holds a mistake, labelled or not."""
     if path.suffix.lower() not in STEP_LISTS:
-        return [_judge_video(player, path, faulty)]
+        return [_judge_video(player, path, labels, faulty)]
     runs = read_runs(path, player.rules.procedures)
     cycles = zip(runs, _cycles(player.play(path)), strict=True)
     return [replace(judged(run, events), staged=faulty) for run, events in cycles]
@@ -73,10 +80,12 @@ def _cycles(events: Iterator[Event]) -> Iterator[list[Event]]:
             cycle = []
 
 
-def _judge_video(player: Player, video: Path, faulty: bool) -> Judged:
+def _judge_video(player: Player, video: Path, labels: Path | None, faulty: bool) -> Judged:
     events = list(player.play(video))
     seconds = events[-1].at or 0.0
-    labelled = _with_mistakes(player.rules, Run(video.stem, _true_steps(video, seconds, player.rules.steps)))
+    # Without a label file, only whole cycles are scored.
+    segments = tidy(read_labels(labels, video, seconds), seconds) if labels else []
+    labelled = _with_mistakes(player.rules, Run(video.stem, _true_steps(segments, player.rules.steps)))
     result = replace(judged(labelled, events), seconds=seconds, staged=faulty)
     if result.kinds and not faulty:
         warning(f"{video}: counted as correct, but its labelled steps break the rules; see --faulty")
@@ -86,10 +95,7 @@ def _judge_video(player: Player, video: Path, faulty: bool) -> Judged:
     return _by_time(result, events)
 
 
-def _true_steps(video: Path, seconds: float, known: Sequence[str]) -> tuple[RunStep, ...]:
-    """From the label file of the same name. Without one, only whole cycles are scored."""
-    path = own_label_file(video)
-    segments = tidy(read_labels(path, video, seconds), seconds) if path else []
+def _true_steps(segments: Sequence[Segment], known: Sequence[str]) -> tuple[RunStep, ...]:
     spelling = {step.casefold(): step for step in known}
     return tuple(
         RunStep(spelling.get(each.step.casefold(), each.step), each.start, each.end) for each in segments

@@ -11,13 +11,13 @@ from prego_edge.vision.features import holds_features, open_features
 from prego_edge.vision.video import VIDEO_SUFFIXES, video_duration, video_rate
 from prego_export.folders import files_in
 from prego_export.labels.checks import doubts, tidy, unify_spelling
-from prego_export.labels.label_studio import PROJECT_EXPORT, read_timeline
+from prego_export.labels.label_studio import read_timeline
+from prego_export.labels.namesakes import LABEL_SUFFIXES, Namesakes
 from prego_export.labels.per_frame import read_frame_lines
 from prego_export.labels.segments import MAX_BYTES, Segment
 from prego_export.labels.table import read_table
 from prego_export.progress import warning
 
-LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".txt")
 STAGED_MISTAKES = "mistakes"
 SUPPORTED = (
     "labels are a CSV table with the headings start,end,step (in seconds), "
@@ -48,7 +48,8 @@ def read_recordings(
         if staged.suffix.lower() in suffixes:
             _duration(staged, feature_rate)  # a damaged one should not wait for the end of the training
     durations = [_duration(video, feature_rate) for video in videos]
-    labels = unify_spelling([_steps_of(*pair) for pair in zip(videos, durations, strict=True)])
+    namesakes = Namesakes(videos)
+    labels = unify_spelling([_steps_of(*pair, namesakes) for pair in zip(videos, durations, strict=True)])
     for doubt in doubts(labels):
         warn(doubt)
     return [
@@ -74,12 +75,6 @@ def staged_mistakes(folder: Path) -> list[Path]:
     return [file for file in files if STAGED_MISTAKES in _subfolders(file, folder)]
 
 
-def own_label_file(video: Path, suffixes: Sequence[str] = LABEL_SUFFIXES) -> Path | None:
-    """`run.csv` or `run.mp4.csv` for `run.mp4`, in any letter case. The first of `suffixes` is preferred."""
-    namesakes = _namesakes(video)
-    return next((file for suffix in suffixes for file in namesakes if file.suffix.lower() == suffix), None)
-
-
 def read_labels(path: Path, video: Path, duration: float) -> list[Segment]:
     """The rows of one label file, as written."""
     kind, segments = path.suffix.lower(), None
@@ -96,30 +91,19 @@ def read_labels(path: Path, video: Path, duration: float) -> list[Segment]:
     return segments
 
 
-def _steps_of(video: Path, duration: float) -> list[Segment]:
-    path = _label_file(video)
+def _steps_of(video: Path, duration: float, namesakes: Namesakes) -> list[Segment]:
+    path = _label_file(video, namesakes)
     steps = tidy(read_labels(path, video, duration), duration)
     if not steps:
         raise PregoError(f"{path}: no step is labelled in it")
     return steps
 
 
-def _label_file(video: Path) -> Path:
-    if own := own_label_file(video):
-        return own
-    # Label Studio exports a whole project as one file.
-    exports = list(video.parent.glob(PROJECT_EXPORT))
-    if len(exports) == 1:
-        return exports[0]
-    others = [file for file in _namesakes(video) if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".npy")]
-    if others:
-        return others[0]
+def _label_file(video: Path, namesakes: Namesakes) -> Path:
+    others = (file for file in namesakes.of(video) if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".npy"))
+    if found := namesakes.label_file(video) or namesakes.project_export(video) or next(others, None):
+        return found
     raise PregoError(f"{video}: its label file {video.stem}.csv is missing; {SUPPORTED}")
-
-
-def _namesakes(video: Path) -> list[Path]:
-    names = (video.stem.casefold(), video.name.casefold())
-    return sorted(file for file in video.parent.iterdir() if file.stem.casefold() in names and file.is_file())
 
 
 def _refuse_strays(folder: Path, videos: Sequence[Path]) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -10,6 +12,7 @@ from prego_edge.errors import PregoError
 from prego_export.labels.segments import Segment
 
 PROJECT_EXPORT = "project-*.json"
+_UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")
 _RATE = re.compile(r"""framerate\s*=\s*["'](\d+\.?\d*)["']""", re.IGNORECASE)
 
 
@@ -20,7 +23,7 @@ def read_timeline(path: Path, text: str, video: str, video_rate: float | None) -
     states it, and otherwise at the video's, which is what Label Studio asks a project to be set to.
     """
     try:
-        document = json.loads(text)
+        _tasks(text)
     except json.JSONDecodeError as error:
         raise PregoError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
     except RecursionError:
@@ -28,7 +31,7 @@ def read_timeline(path: Path, text: str, video: str, video_rate: float | None) -
     if '"timelinelabels"' not in text:
         return None
     try:
-        task = _task(path, document, video)
+        task = _task(path, text, video)
         stated = _RATE.search(task["project"]["label_config"]) if "annotation" in task else None
         rate = float(stated[1]) if stated else video_rate
         if not rate:
@@ -43,21 +46,38 @@ def read_timeline(path: Path, text: str, video: str, video_rate: float | None) -
         raise PregoError(f"{path}: not a whole Label Studio timeline: no usable {error}") from None
 
 
-def _task(path: Path, document: Any, video: str) -> Any:
-    tasks = document if isinstance(document, list) else [document]
+def _task(path: Path, text: str, video: str) -> Any:
+    tasks = _tasks(text)
     # A project's export leaves out the videos that nobody labelled, so even its only task may be another's.
     if len(tasks) > 1 or path.match(PROJECT_EXPORT):
-        tasks = [task for task in tasks if _is_for(task, video)]
+        tasks = _tasks_by_video(text).get(video.replace(" ", "_"), [])
     if len(tasks) != 1:
         raise PregoError(f"{path}: {len(tasks)} of its tasks are for {video}; there must be exactly one")
     return tasks[0]
 
 
-def _is_for(task: Any, video: str) -> bool:
-    # An upload is stored under its own name behind a random prefix, with underscores for spaces.
-    named = re.compile(rf"(^|/|=)([0-9a-f]{{8}}-)?{re.escape(video.replace(' ', '_'))}$")
-    addresses = (unquote(str(value)) for value in task.get("data", task).values())
-    return any(named.search(address.replace(" ", "_")) for address in addresses)
+# All of a project's videos ask for the same text in turn.
+@lru_cache(maxsize=1)
+def _tasks(text: str) -> list[Any]:
+    document = json.loads(text)
+    return document if isinstance(document, list) else [document]
+
+
+@lru_cache(maxsize=1)
+def _tasks_by_video(text: str) -> dict[str, list[Any]]:
+    found = defaultdict(list)
+    for task in _tasks(text):
+        addresses = (value for value in task.get("data", task).values() if isinstance(value, str))
+        for name in {name for address in addresses for name in _file_names(address)}:
+            found[name].append(task)
+    return found
+
+
+def _file_names(address: str) -> set[str]:
+    """An upload is stored under its own name behind a random prefix, with underscores for spaces."""
+    last = unquote(address).replace(" ", "_").rpartition("/")[2]
+    names = {last, last.rpartition("=")[2]}  # a local file is served as ?d=NAME
+    return names | {_UPLOAD_PREFIX.sub("", name) for name in names}
 
 
 def _values(path: Path, task: Any) -> list[Any]:
