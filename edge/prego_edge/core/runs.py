@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, StringConstraints, with_config
@@ -45,6 +46,6 @@ class Run:
     variant: OptionalName = None
     missing: tuple[str, ...] = ()  # a true label: only scoring reads it
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(step.step for step in self.steps)
