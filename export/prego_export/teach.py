@@ -22,7 +22,7 @@ from prego_export.onnx.export import Samples, export_recognizer
 from prego_export.procedure import write_procedure
 from prego_export.procedure.backing import backing
 from prego_export.progress import console, warning
-from prego_export.report import Trial, write_report
+from prego_export.report import Findings, Trial, write_report
 from prego_export.training.calibrate import calibrate
 from prego_export.training.footage import Footage
 from prego_export.training.lesson import Lesson
@@ -57,11 +57,13 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
         first_updates = round(FIRST_FIT * updates) if held_out else updates
         first = Lesson(footage, held_out, first_updates, Mirror(), np.random.default_rng(options.seed))
         _fit(network, first)
-        _calibrate_and_report(network, first, rules, draft, staged_mistakes(folder))
+        findings = _calibrate_and_report(network, first, rules, draft, staged_mistakes(folder))
         if held_out:
             _fit(network, replace(first, held_out=set(), updates=updates - first_updates))
         export_recognizer(network, draft, spec, Samples(footage, footage.labels))
     print(*backing(rules), sep="\n")
+    for doubt in findings.doubts():
+        warning(doubt)
     console.print(f"Wrote {bundle}, revision {rules.revision}. Read {bundle / 'report.html'} next.")
 
 
@@ -85,7 +87,7 @@ def _fit(network: Network, lesson: Lesson) -> None:
 
 def _calibrate_and_report(
     network: Network, lesson: Lesson, rules: Rules, draft: Path, staged: Sequence[Path]
-) -> None:
+) -> Findings:
     """Both are measured on an export, as a station would run it."""
     footage, held_out, recordings = lesson.footage, lesson.held_out, lesson.footage.recordings
     with scratch_beside(draft) as scratch:
@@ -102,7 +104,7 @@ def _calibrate_and_report(
             trained_on=[recording for run, recording in enumerate(recordings) if run not in held_out],
             staged=staged,
         )
-        write_report(draft, rules, trial)
+        return write_report(draft, rules, trial)
 
 
 def _name_fit(runs: int, held_out: int, precision: str) -> str:

@@ -61,6 +61,7 @@ def test_a_good_recognizer_gets_a_clean_report_with_staged_mistakes_apart(report
     assert (findings.staged.hits, findings.staged.total) == (1, 2)
     assert 0.25 <= findings.delay[0] <= 1
     assert "The first fit." in page.text
+    assert not list(findings.doubts())
 
 
 def test_more_held_out_runs_share_the_same_seconds_of_splices(report, monkeypatch):
@@ -83,6 +84,9 @@ def test_a_step_that_looks_like_another_is_called_out(report):
     assert {step.step: step.doubt for step in findings.steps if step.doubt} == {"cover": "missed once"}
     assert findings.spliced.hits < findings.spliced.total
     assert "More examples of cover" in page.text
+    failed, unnoticed = findings.doubts()
+    assert "did not pass: 1 of 1" in failed
+    assert "unnoticed" in unnoticed
 
 
 def test_names_stay_text_and_nothing_is_fetched(report):

@@ -157,6 +157,11 @@ def test_no_run_is_held_out_that_alone_shows_a_step():
     assert held_out(*["ab"] * 10) == {8, 9}
 
 
+def test_every_procedure_with_a_run_to_spare_is_tried():
+    runs = [Run("run", (RunStep("a"), RunStep("b")), procedure) for procedure in "xxxxyyyyz"]
+    assert choose_held_out(runs) == {3, 7}
+
+
 @pytest.mark.parametrize("seconds", [10, 100, 1000, 10_000])
 def test_training_grows_no_faster_than_the_footage(seconds):
     assert count_updates(seconds, 1) < count_updates(10 * seconds, 1) <= 10 * count_updates(seconds, 1)

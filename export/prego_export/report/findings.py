@@ -59,6 +59,14 @@ class Findings:
         delays = [each.delay for each in forbidden if each.delay is not None]
         self.delay = (float(np.median(delays)), max(delays)) if delays else None
 
+    def doubts(self) -> Iterator[str]:
+        """What should keep the bundle off a station until the report has been read."""
+        held_out = self._outcome.held_out
+        if failed := sum(run.result != "pass" for run in held_out):
+            yield f"correct runs that were not trained on did not pass: {failed} of {len(held_out)}"
+        if missed := self.spliced.total - self.spliced.hits:
+            yield f"spliced mistakes went unnoticed: {missed} of {self.spliced.total}"
+
     def advice(self) -> Iterator[str]:
         recordings = [*self._trial.trained_on, *self._trial.held_out]
         if not self._trial.held_out:

@@ -64,12 +64,14 @@ def count_updates(seconds: float, effort: float) -> int:
 
 
 def choose_held_out(runs: Sequence[Run]) -> set[int]:
-    """A fifth of the runs, from the last one back, but none that alone shows a step."""
-    shown = [set(run.names) for run in runs]
-    examples = Counter(step for steps in shown for step in steps)
+    """A fifth of each procedure's runs, from the last one back, but none that alone shows a step in it."""
+    examples = Counter((run.procedure, step) for run in runs for step in set(run.names))
+    wanted = {name: max(1, count // 5) for name, count in Counter(run.procedure for run in runs).items()}
     held_out: set[int] = set()
-    for candidate in reversed(range(len(runs))):
-        if len(held_out) < max(1, len(runs) // 5) and all(examples[step] > 1 for step in shown[candidate]):
-            held_out.add(candidate)
-            examples.subtract(shown[candidate])
+    for index, run in reversed(list(enumerate(runs))):
+        shown = {(run.procedure, step) for step in run.names}
+        if wanted[run.procedure] and all(examples[each] > 1 for each in shown):
+            held_out.add(index)
+            examples.subtract(shown)
+            wanted[run.procedure] -= 1
     return held_out
