@@ -106,7 +106,7 @@ def _score(true: list[np.ndarray], shown: list[np.ndarray]) -> Score:
 
 
 def main() -> None:
-    scores = compare(data_folder() / "epic-tent-o" / "frames_miniroad.jsonl")
+    scores = compare(data_folder("epic-tent-o") / "frames_miniroad.jsonl")
     print("| | Edit score | Segments | Frames right | Steps found | Median delay | Mean delay |")
     print("|---|---|---|---|---|---|---|")
     for name, score in scores.items():

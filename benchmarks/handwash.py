@@ -149,7 +149,7 @@ def main():
     arguments, options = parser.parse_known_args()
     if arguments.jobs > 1:
         os.environ.setdefault("OMP_NUM_THREADS", "1")
-    recordings = read_recordings(data_folder() / "handwash" / "runs")
+    recordings = read_recordings(data_folder("handwash/runs"))
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(arguments.jobs) as pool:
         fold = partial(leave_out, bundles=arguments.bundles or Path(scratch), options=options)
         left_out, other_sink = zip(*pool.map(fold, recordings), strict=True)

@@ -22,10 +22,13 @@ def machine():
     return f"{name[1] if name else platform.machine()}, {vnni} VNNI, {THREADS} threads"
 
 
-def data_folder():
-    if "PREGO_DATA" not in os.environ:
-        raise SystemExit("This benchmark needs the evaluation data: set PREGO_DATA.")
-    return Path(os.environ["PREGO_DATA"])
+def data_folder(name):
+    folder = Path(os.environ.get("PREGO_DATA") or "PREGO_DATA", name)
+    if not folder.is_dir():
+        raise SystemExit(
+            f"{folder}: no such folder. Set PREGO_DATA to the evaluation data: see docs/evaluation.md."
+        )
+    return folder
 
 
 def race(contenders, rounds=5, per=1, warm_up=True):

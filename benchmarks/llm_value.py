@@ -24,7 +24,7 @@ KNOWN = {"1": 1, "2": 2, "3": 3, "all": None}
 
 def recipes(known):
     """Pairs of known runs and runs to judge. A correct run is judged by those that follow it in its file."""
-    for folder in sorted(path for path in (data_folder() / "captaincook4d").iterdir() if path.is_dir()):
+    for folder in sorted(path for path in data_folder("captaincook4d").iterdir() if path.is_dir()):
         correct = read_runs(folder / "correct.jsonl")
         for place, run in enumerate(correct):
             yield [*correct[place + 1 :], *correct[:place]][:known], [run]
@@ -33,12 +33,10 @@ def recipes(known):
 
 def benchmark(name, known):
     by_procedure = defaultdict(list)
-    for run in read_runs(data_folder() / name / "train.jsonl"):
+    for run in read_runs(data_folder(name) / "train.jsonl"):
         by_procedure[run.procedure].append(run)
     # In this order, runs that share a prompt follow each other.
-    tested = sorted(
-        read_runs(data_folder() / name / "test.jsonl"), key=lambda r: (r.procedure, r.variant or "")
-    )
+    tested = sorted(read_runs(data_folder(name) / "test.jsonl"), key=lambda r: (r.procedure, r.variant or ""))
     yield [run for runs in by_procedure.values() for run in runs[:known]], tested
 
 

@@ -10,7 +10,7 @@ BUILT = Path(__file__).parents[1] / "models" / "built"
 
 
 def handwash_bundle():
-    return _built("handwash", "teach", data_folder() / "handwash" / "runs")
+    return _built("handwash", "teach", data_folder("handwash/runs"))
 
 
 def smollm2():

@@ -14,7 +14,7 @@ DRAWS = 10
 
 
 def recipe_runs(data, name):
-    folders = sorted(folder for folder in (data / "captaincook4d").iterdir() if (folder / name).exists())
+    folders = sorted(folder for folder in data.iterdir() if (folder / name).exists())
     return {folder.name: read_runs(folder / name) for folder in folders}
 
 
@@ -97,8 +97,8 @@ def like_training(train, test):
 
 
 if __name__ == "__main__":
-    data = data_folder()
+    data = data_folder("captaincook4d")
     captaincook(data)
     fewer_runs(data)
     for name in ("assembly101-o", "epic-tent-o"):
-        papers_benchmark(data / name)
+        papers_benchmark(data_folder(name))

@@ -75,7 +75,7 @@ def mistakes():
 @cache
 def folds():
     """For each run: itself, the others, their footage, and its own."""
-    recordings = read_recordings(data_folder() / "handwash" / "runs")
+    recordings = read_recordings(data_folder("handwash/runs"))
     runs = [recording.run for recording in recordings]
     backbone = make_backbone("resnet18").eval()
     footage = [frozen_features(backbone, recording, runs[0].names) for recording in recordings]

@@ -50,7 +50,7 @@ def _untrained(spec):
 
 
 def _train_and_export():
-    runs = data_folder() / "handwash" / "runs"
+    runs = data_folder("handwash/runs")
     steps = read_recordings(runs)[0].run.names
     spec = RecognizerSpec(steps=steps, sampling=SAMPLING, architecture="resnet50 + miniroad (paper)")
     network, (frames, labels) = _untrained(spec), labelled_frames(runs, spec)

@@ -27,7 +27,7 @@ ENCODING = "-vf scale=1280:720,fps=30 -c:v libx264 -preset veryfast -bf 0 -g 60 
 def measure():
     bundle, gguf = handwash_bundle(), smollm2()
     with rig() as bench:
-        source, clip = data_folder() / "handwash" / "runs" / "run_002.mp4", bench.folder / "720p.mp4"
+        source, clip = data_folder("handwash/runs") / "run_002.mp4", bench.folder / "720p.mp4"
         subprocess.run(["ffmpeg", "-v", "error", "-i", source, *ENCODING.split(), clip], check=True)
         bench.camera.start(clip, copy=True)
         steps = load_rules(Bundle.open(bundle)).steps

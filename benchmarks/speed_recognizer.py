@@ -37,7 +37,7 @@ def measure() -> None:
     network, bundle = paper_recognizer()
     same, default = (load_recognizer(each, settings) for each in (bundle, Bundle.open(handwash_bundle())))
     # Neither was trained on this run, which is at another sink.
-    unseen = data_folder() / "handwash" / "incomplete"
+    unseen = data_folder("handwash/incomplete")
     large, small = (labelled_frames(unseen, recognizer.spec) for recognizer in (same, default))
     contenders = {
         "PyTorch": (eager(network), large),

@@ -49,7 +49,7 @@ def growth():
 
 
 def _repeated(folder, encoding, seconds):
-    ffmpeg("-i", data_folder() / "handwash/runs/run_002.mp4", *encoding.split(), folder / "part.mp4")
+    ffmpeg("-i", data_folder("handwash/runs") / "run_002.mp4", *encoding.split(), folder / "part.mp4")
     ffmpeg("-stream_loop", -1, "-i", folder / "part.mp4", "-c", "copy", "-t", seconds, folder / "whole.mp4")
     return folder / "whole.mp4"
 

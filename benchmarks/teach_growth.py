@@ -21,14 +21,14 @@ CLIP_SECONDS, CLIPS_A_STEP = 3, 8
 
 
 def handwash(folder, copies):
-    for file in sorted((data_folder() / "handwash/runs").iterdir()):
+    for file in sorted(data_folder("handwash/runs").iterdir()):
         for copy in range(copies if file.stem != "run_002" else 0):
             (folder / f"{copy}-{file.name}").symlink_to(file)
 
 
 def enlarged(folder, encoding):
     """As long as four hand-wash runs. A short clip of each step is encoded, and repeated."""
-    recording = read_recordings(data_folder() / "handwash/runs")[0]
+    recording = read_recordings(data_folder("handwash/runs"))[0]
     parts = folder.parent / "parts.txt"
     for step in recording.run.steps:
         clip = folder.parent / f"{step.step}.mp4"

@@ -109,7 +109,9 @@ def test_evaluate_can_apply_the_papers_rule(tmp_path, gguf):
 
 
 def test_captaincook4d_is_quiet_on_correct_runs_and_sharp_on_faulty_ones(data):
-    scores = score([each for results in benchmark.recipes(data).values() for each in results])
+    scores = score(
+        [each for results in benchmark.recipes(data / "captaincook4d").values() for each in results]
+    )
     assert scores.correct_alarmed.share <= 0.05
     assert scores.faulty_caught.share >= 0.92
     assert scores.runs_by_kind["wrong_order"].share >= 0.70
