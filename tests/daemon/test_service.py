@@ -5,13 +5,16 @@ import os
 import subprocess
 import sys
 import wave
+from contextlib import closing
 
+import numpy as np
 import pytest
 
 from prego_edge.bundle import Bundle, seal
 from prego_edge.updates import BundleSlot
+from tests.support import mjpeg
 from tests.support.broker_fixtures import wait_until
-from tests.support.colour_fixtures import write_colour_bundle
+from tests.support.colour_fixtures import COLOURS, write_colour_bundle
 from tests.support.notify import NotifySocket
 
 SLOW_LOADER = """
@@ -141,7 +144,42 @@ def test_shadow_mode_judges_everything_and_alerts_nobody(daemon, mes, faulty_cli
     assert not list(played.iterdir())
 
 
-def test_an_update_waits_for_the_cycle_and_a_broken_one_is_refused(daemon, mes, colour_bundle, tmp_path):
+def stage(bundle, station):
+    files = {name: io.BytesIO(bundle.file(name).read_bytes()) for name in bundle.checksums}
+    BundleSlot(station.settings["bundle"], station.state).stage(bundle, files)
+
+
+@pytest.fixture
+def label_in_view(monkeypatch):
+    """A live camera that shows the last step for ever."""
+
+    def picture(number):
+        stripes = np.roll(np.repeat([35, -35, 35, -35], 40), 3 * number)[:, None]
+        return np.tile(COLOURS["label"] + stripes, (120, 1, 1)).astype(np.uint8)
+
+    monkeypatch.setattr(mjpeg, "numbered", picture)
+    with closing(mjpeg.MjpegCamera()) as camera:
+        yield camera.url
+
+
+@pytest.mark.parametrize("break_", ["update", "pause"])
+def test_the_step_still_in_view_after_a_break_opens_no_cycle(daemon, mes, label_in_view, break_, tmp_path):
+    station = daemon(label_in_view).start()
+    mes.hears.wait_for("step", step="label")
+    mes.do("end")
+    if break_ == "update":
+        stage(Bundle.open(write_colour_bundle(tmp_path / "update", rate=5)), station)
+        mes.hears.wait_for("bundle", outcome="switched")
+    else:
+        mes.do("pause")
+        mes.do("resume")
+    since = mes.hears.next("status", checking=True)["uptime"]
+    mes.hears.next("status", lambda status: status["uptime"] > since + 3)
+
+    assert len(mes.hears.events("step")) == 1
+
+
+def test_an_update_waits_for_the_cycle_and_a_broken_one_is_refused(daemon, mes, tmp_path):
     order = ("label", "cover", "wheel", "base")
     update = Bundle.open(write_colour_bundle(tmp_path / "update", order, rate=5))
     write_colour_bundle(tmp_path / "broken").joinpath("colours.onnx").write_text("no model")
@@ -149,15 +187,11 @@ def test_an_update_waits_for_the_cycle_and_a_broken_one_is_refused(daemon, mes, 
     station = daemon().start()
     old = mes.wait_ready()["bundle"]
 
-    def stage(bundle):
-        files = {name: io.BytesIO(bundle.file(name).read_bytes()) for name in bundle.checksums}
-        BundleSlot(colour_bundle, station.state).stage(bundle, files)
-
-    stage(broken)
+    stage(broken, station)
     refusal = mes.hears.wait_for("bundle", outcome="refused", refused=broken.hash)
     assert "colours.onnx" in refusal["reason"]
     cycle = mes.do("start")["cycle"]
-    stage(update)
+    stage(update, station)
     assert mes.wait_ready()["bundle"] == mes.wait_ready()["bundle"] == old
     mes.do("reset")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ class Station:
         self.delay = 0.0  # from the last frame's capture to its decision
         self._frame_came = float("-inf")
         self._inferred_at: float | None = None
+        self._last_step: str | None = None
         self._llm_fault: str | None = None
         self._llm = self._open_llm()
         try:
@@ -146,7 +148,12 @@ class Station:
         if _answers(self._parts.recognizer) > answers:
             self._inferred_at = time.monotonic()
         self.delay = self.camera.now() - frame.at
-        return observations
+        return [self._follow(each) if isinstance(each, StepSeen) else each for each in observations]
+
+    def _follow(self, seen: StepSeen) -> StepSeen:
+        """Perception starts afresh after a pause or an update, and takes the step still in view for new."""
+        is_same, self._last_step = seen.step == self._last_step, seen.step
+        return replace(seen, resumed=is_same)
 
     def _miss(self) -> list[Observation]:
         """Most passes fall between two samples, and miss nothing."""
