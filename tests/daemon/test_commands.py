@@ -60,6 +60,20 @@ def test_a_command_retained_before_the_start_is_not_obeyed(mes):
     assert mes.wait_ready()["paused"] is False
 
 
+@pytest.mark.parametrize(
+    ("command", "error"),
+    [
+        ({"id": 1, "command": "Start"}, "unknown command 'Start'; expected one of 'start', 'end'"),
+        ({"id": 1}, "command: required, but missing"),
+        ({"id": 1.5, "command": "end"}, "end.id: expected text of 1 to 128 characters, or a whole number"),
+        ({"id": "x" * 129, "command": "end"}, "end.id: expected text of 1 to 128 characters"),
+        ({"command": "end"}, "end.id: required, but missing"),
+    ],
+)
+def test_a_wrong_name_or_id_is_explained_in_plain_words(mes, command, error):
+    assert send(mes, json.dumps(command))["error"].startswith(error)
+
+
 def test_a_verdict_says_which_unit_was_judged_by_what(mes):
     verdict = mes.hears.wait_for("verdict", cycle=mes.build("SN 17/#+ü"))
     status = mes.wait_ready()

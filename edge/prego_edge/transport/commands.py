@@ -13,9 +13,10 @@ from prego_edge.errors import PregoError
 from prego_edge.stamp import Message
 
 MAX_BYTES = 4096
+MAX_ID = 128
 STALE_AFTER = 10.0
 
-RequestId = Annotated[StrictStr, Field(min_length=1, max_length=128)] | StrictInt
+RequestId = Annotated[StrictStr, Field(min_length=1, max_length=MAX_ID)] | StrictInt
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
@@ -77,7 +78,20 @@ def parse(request: Request) -> Command:
     try:
         return COMMAND.validate_json(request.payload)
     except ValidationError as error:
-        raise PregoError(first_problem(error)[1]) from None
+        raise PregoError(_explain(error)) from None
+
+
+def _explain(error: ValidationError) -> str:
+    """Where a field may be of several types, pydantic's own words name its internals."""
+    first = error.errors()[0]
+    if first["type"] == "union_tag_not_found":
+        return "command: required, but missing"
+    if first["type"] == "union_tag_invalid":
+        return f"unknown command '{first['ctx']['tag']}'; expected one of {first['ctx']['expected_tags']}"
+    key, problem = first_problem(error)
+    if key[1:-1] == ("id",):
+        return f"{key[0]}.id: expected text of 1 to {MAX_ID} characters, or a whole number"
+    return problem
 
 
 def check_in_time(command: Command, request: Request) -> None:
