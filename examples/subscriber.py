@@ -1,12 +1,14 @@
 """Print each live mistake and each verdict of every station, once.
 
 pip install paho-mqtt
-python subscriber.py HOST [PORT]
+python subscriber.py HOST [PORT] [--ca-file FILE] [--username NAME --password-file FILE]
 """
 
+import argparse
 import json
 import sys
 from collections import deque
+from pathlib import Path
 
 from paho.mqtt import client as mqtt
 
@@ -14,6 +16,8 @@ seen = deque(maxlen=10_000)
 
 
 def on_connect(client, userdata, flags, reason, properties):
+    if reason.is_failure:
+        sys.exit(f"the broker refused the connection: {reason}")
     client.subscribe([("prego/+/mistake", 1), ("prego/+/verdict", 1)])
     print("connected:", reason, flush=True)
 
@@ -29,8 +33,22 @@ def on_message(client, userdata, message):
         print(event["station"], event["message"], flush=True)
 
 
+parser = argparse.ArgumentParser()
+parser.add_argument("host")
+parser.add_argument("port", type=int, nargs="?", help="default: 1883, or 8883 with --ca-file")
+parser.add_argument("--ca-file", help="use TLS, and trust this authority")
+parser.add_argument("--username")
+parser.add_argument("--password-file", type=Path)
+args = parser.parse_args()
+
 # With a lasting session, the broker keeps events while this program is down.
 client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "prego-example", clean_session=False)
 client.on_connect, client.on_message = on_connect, on_message
-client.connect(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 1883)
+try:
+    if args.ca_file:
+        client.tls_set(args.ca_file)
+    client.username_pw_set(args.username, args.password_file and args.password_file.read_text().rstrip("\n"))
+    client.connect(args.host, args.port or (8883 if args.ca_file else 1883))
+except OSError as error:
+    sys.exit(f"cannot connect to {args.host}: {error}")
 client.loop_forever()

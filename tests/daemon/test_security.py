@@ -1,6 +1,7 @@
 """TLS, logins, the example ACL, and secrets that stay secret."""
 
 import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -82,8 +83,27 @@ def test_a_client_certificate_can_stand_for_the_login(daemon, factory, good_clip
 def test_a_broker_that_cannot_prove_its_name_is_not_trusted(factory):
     other_name = factory.tls["url"].replace("127.0.0.1", "localhost")
     for changes in [{"ca_file": factory.folder / "other-ca.crt"}, {"ca_file": None}, {"url": other_name}]:
-        with pytest.raises(OSError, match="certificate verify failed"):
+        with pytest.raises(OSError, match=r"certificate is not trusted \(.+\); check the CA file"):
             connect(factory, "st1", **changes)
+
+
+def test_tls_on_a_plain_port_is_named(factory):
+    with pytest.raises(OSError, match=r"TLS handshake failed .* the broker's TLS port"):
+        connect(factory, "st1", url=f"mqtts://127.0.0.1:{factory.port}")
+
+
+def test_watch_and_the_python_example_work_with_the_example_broker(daemon, factory, listen):
+    mes, password = Mes(factory.subscribe(login=("mes", PASSWORD))), factory.folder / "password"
+    station = daemon(mqtt=factory.tls | {"password_file": password}).start()
+    watch = listen(sys.executable, "-m", "prego_edge", "watch", station.config)
+    example = [sys.executable, EXAMPLE.parent / "subscriber.py", *factory.tls["url"][8:].split(":")]
+    example += ["--ca-file", factory.tls["ca_file"]]
+    display = listen(*example, "--username", "display", "--password-file", password)
+    stranger = listen(*example)
+    wait_until(lambda: "st1" in watch() and "connected" in display())
+    mes.build("SN-9")
+    wait_until(lambda: "SN-9: pass" in watch() and "SN-9 pass" in display())
+    wait_until(lambda: stranger() == "the broker refused the connection: Not authorized\n")
 
 
 def test_the_example_acl_keeps_each_to_its_own_topics(factory):

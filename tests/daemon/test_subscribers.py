@@ -2,9 +2,7 @@
 
 import io
 import json
-import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,24 +15,6 @@ from tests.support.colour_fixtures import STEPS, WITHOUT_WHEEL
 from tests.support.programs import edge, refusal
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-@pytest.fixture
-def listen(tmp_path):
-    """Starts a program, and returns a function that reads its output so far."""
-    started = []
-
-    def start(*command, **environment):
-        output = tmp_path / f"output-{len(started)}"
-        with output.open("w") as file:
-            options = {"stdout": file, "stderr": file, "env": os.environ | environment}
-            started.append(subprocess.Popen(list(map(str, command)), **options))
-        return output.read_text
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
 
 
 def test_watch_and_the_python_example_show_a_mistake_and_its_verdict(

@@ -117,3 +117,21 @@ class Mes:
 @pytest.fixture
 def mes(mosquitto):
     return Mes(mosquitto.subscribe())
+
+
+@pytest.fixture
+def listen(tmp_path):
+    """Starts a program, and returns a function that reads its output so far."""
+    started = []
+
+    def start(*command, **environment):
+        output = tmp_path / f"output-{len(started)}"
+        with output.open("w") as file:
+            options = {"stdout": file, "stderr": file, "env": os.environ | environment}
+            started.append(subprocess.Popen(list(map(str, command)), **options))
+        return output.read_text
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()

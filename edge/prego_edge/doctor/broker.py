@@ -56,7 +56,7 @@ def check_broker(config: Config) -> Iterator[tuple[str, Finding]]:
 def _check_acl(connection: Connection, station: str) -> Iterator[Finding]:
     own, other = Topics(station), Topics(f"{station[:56]}-doctor")
     probe = Response(station=station, request=None, ok=False, error="a test by prego-edge doctor").to_json()
-    rule = f"in the broker's ACL, let this login write {ROOT}/{station}/# and read {own.command}"
+    rule = f"in the broker's ACL, let this login read and write {ROOT}/{station}/#"
     if refusal := _refusal(connection, connection.publish(own.response, probe)):
         yield fail(f"may not publish to {own.response}: {refusal}", rule)
     elif refusal := _refusal(connection, connection.subscribe(own.command)):

@@ -5,6 +5,7 @@ Each gets a paho client of its own, so paho never holds a queue that would compe
 
 import select
 import socket
+import ssl
 import time
 from collections import deque
 from contextlib import suppress
@@ -66,7 +67,7 @@ class Connection:
         if will and options:
             options["properties"] = Properties(PacketTypes.CONNECT)
             options["properties"].MaximumPacketSize = LARGEST_INCOMING
-        self._client.connect(self._settings.host, self._settings.port, self._settings.keepalive, **options)
+        self._dial(options)
         self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         deadline = time.monotonic() + CONNECT_TIMEOUT
         with suppress(ConnectionError):
@@ -122,6 +123,21 @@ class Connection:
         finally:
             self.close(politely=True)
         return True
+
+    def _dial(self, options: dict[str, Any]) -> None:
+        settings = self._settings
+        try:
+            self._client.connect(settings.host, settings.port, settings.keepalive, **options)
+        except ssl.SSLCertVerificationError as error:
+            cause = error.verify_message.rstrip(".")
+            hint = "check the CA file, the url's host name and the clock"
+            raise ConnectionError(f"the broker's certificate is not trusted ({cause}); {hint}") from None
+        except (ssl.SSLError, ConnectionResetError) as error:
+            if not settings.tls:
+                raise
+            cause = getattr(error, "reason", None) or error.strerror or str(error)
+            hint = "check that this is the broker's TLS port, and any client certificate"
+            raise ConnectionError(f"the TLS handshake failed ({cause}); {hint}") from None
 
     def _socket(self) -> Any:
         if (link := self._client.socket()) is None:
