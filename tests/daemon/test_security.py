@@ -73,7 +73,7 @@ def test_a_station_works_over_tls_with_a_systemd_credential(daemon, factory, tmp
 def test_a_client_certificate_can_stand_for_the_login(daemon, factory, good_clip):
     factory.restart("require_certificate true", "use_identity_as_username true")
     subscriber = factory.subscribe(login=("mes", PASSWORD))
-    with pytest.raises(OSError):
+    with pytest.raises(OSError, match="client certificate"):
         connect(factory, "st1")
     identity = {"cert_file": factory.folder / "st1.crt", "key_file": factory.folder / "st1.key"}
     daemon(good_clip, mqtt=factory.tls | identity).start().wait()

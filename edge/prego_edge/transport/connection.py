@@ -68,13 +68,15 @@ class Connection:
             options["properties"] = Properties(PacketTypes.CONNECT)
             options["properties"].MaximumPacketSize = LARGEST_INCOMING
         self._dial(options)
-        self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         deadline = time.monotonic() + CONNECT_TIMEOUT
         with suppress(ConnectionError):
+            self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while self._verdict is None and time.monotonic() < deadline:
                 self._pump(0.1)
         if self._verdict is None:
-            raise WrongProtocol("the broker did not answer; check its port, TLS and MQTT version")
+            # Under TLS 1.3, a client certificate is turned down only after the handshake.
+            suspect = "the client certificate" if self._settings.tls else "TLS"
+            raise WrongProtocol(f"the broker did not answer; check the port, {suspect} and MQTT version")
         if self._verdict.is_failure:
             kind = WrongProtocol if self._verdict == _UNSUPPORTED_VERSION else PermissionError
             raise kind(f"the broker refused the connection: {self._verdict}")
