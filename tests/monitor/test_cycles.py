@@ -99,6 +99,15 @@ class TestByCommand:
         shift.work("a").scan("7").work("bcdef").command("end")
         assert (shift.results, shift.kinds) == (["unverified"] * 2, [])
 
+    def test_a_first_step_that_goes_on_through_a_reset_and_a_scan_is_not_skipped(self, shift):
+        shift.scan("6").work("a").command("reset").scan("7").work("bcdef").command("end")
+        assert (shift.results, shift.kinds) == (["unverified"] * 2, [])
+
+    @pytest.mark.parametrize(("steps", "rest"), [("a", 3), ("ab", 0)])
+    def test_other_work_that_was_reset_excuses_no_skip(self, shift, steps, rest):
+        shift.scan("6").work(steps).idle(rest).command("reset").scan("7").work("bcdef").command("end")
+        assert (shift.results, shift.kinds) == (["unverified", "fail"], ["skipped"])
+
     @pytest.mark.parametrize(("command", "reason"), [("reset", "reset"), ("interrupt", "interrupted")])
     def test_a_reset_or_interruption_is_unverified_unless_a_mistake_is_open(self, shift, command, reason):
         assert shift.work(RIGID).command(command).events[-1].reason == reason

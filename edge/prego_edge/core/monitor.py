@@ -91,7 +91,7 @@ class Monitor:
         # Unfinished work that nobody had announced may be the beginning of this very unit.
         overtaken = bool(earlier and _self_started(earlier.record) and not earlier.is_complete())
         events = self.interrupt(at) if overtaken else self.end(at) if earlier else []
-        self._missed = overtaken or self.paused
+        self._missed = overtaken or self.paused or self._view.is_unclaimed
         self._view = View(worked_at=at, blind_until=at or 0.0)
         record = Record(cycle, _trails(graphs), serial, variant, commanded, ends_by_itself=commanded)
         started = self._open(record, at)
@@ -124,8 +124,10 @@ class Monitor:
         return self._close(cycle.end(at))
 
     def reset(self, at: float | None) -> list[Event]:
-        verdict = self._current().verdict(at, "reset")
+        cycle = self._current()
+        verdict, last = cycle.verdict(at, "reset"), cycle.build.trail.last
         self._opening = Opening(self.rules)
+        self._view.is_unclaimed = bool(last and not self._view.has_rested and self._opening.admits(last))
         return self._close([verdict])
 
     def interrupt(self, at: float | None) -> list[Event]:
@@ -188,7 +190,7 @@ class Monitor:
             raise PregoError(f"unknown step '{seen.step}'")
         events = self._make_way(seen)
         is_step = not seen.resumed or self._counts_again(seen.step)
-        self._view.work(seen.at)
+        self._view.step(seen.at)
         self._share(seen.step)
         if not is_step:
             return events
