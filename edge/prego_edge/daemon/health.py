@@ -136,7 +136,9 @@ class _Journal:
                 self._open[part] = text
                 log.warning("%s", text)
         for part in self._open.keys() - problems.keys():
-            log.info("cleared: %s", self._open.pop(part))
+            # A camera that is down has no picture to find fault with, which is no recovery.
+            if part != "picture" or "camera" not in problems:
+                log.info("cleared: %s", self._open.pop(part))
 
     def fault(self, text: str) -> None:
         if self._is_due(text):
