@@ -1,15 +1,13 @@
-"""CPU time and peak memory of `prego-export recognizer`, on a minute or an hour of input."""
+"""Time and peak memory of `prego-export recognizer`, on a minute or an hour of input."""
 
-import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.harness import machine
+from benchmarks.harness import cost, machine
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.runfile import write_runs
 from prego_export.checkpoints.layouts import MINIROAD_KEYS, renamed
@@ -37,17 +35,20 @@ def video(folder, seconds):
     return ["--backbone", "resnet18-lite", "--size", "96x64", "--samples", path, "--rate", 15]
 
 
-def cost(folder, width, size, arguments):
+def import_cost(folder, width, size, arguments):
     weights = make_head("miniroad", 2 * width, len(STEPS) + 1, size).state_dict()
     torch.save(
         {renamed(MINIROAD_KEYS, name): tensor for name, tensor in weights.items()}, folder / "best.pth"
     )
-    fixed = ["best.pth", "-o", "bundle", "--procedure", "runs.jsonl", "--classes", "classes.txt"]
-    command = [sys.executable, "-m", "prego_export", "recognizer", *fixed, *map(str, arguments)]
-    with (folder / "log").open("w") as log:
-        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stderr=log).pid, 0)
-    assert status == 0, (folder / "log").read_text()
-    return f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU, {usage.ru_maxrss / 1024:.0f} MiB"
+    files = [
+        "--procedure",
+        folder / "runs.jsonl",
+        "--classes",
+        folder / "classes.txt",
+        "-o",
+        folder / "bundle",
+    ]
+    return cost("prego_export", "recognizer", folder / "best.pth", *files, *map(str, arguments))
 
 
 def main():
@@ -61,7 +62,7 @@ def main():
             ("The paper's MiniROAD, an hour of features", 2048, "paper", features, 108_000),
             ("A small MiniROAD, 3 minutes of 1080p", 256, "small", video, 180),
         ]:
-            print(f"{work}: {cost(folder, width, size, samples(folder, amount))}", flush=True)
+            print(f"{work}: {import_cost(folder, width, size, samples(folder, amount))}", flush=True)
 
 
 if __name__ == "__main__":
