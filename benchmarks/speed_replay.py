@@ -1,12 +1,10 @@
 """`replay` beside only decoding the same file. `python -m benchmarks.speed_replay`: how it grows."""
 
-import os
-import subprocess
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import THREADS, data_folder, race, show_ratio
+from benchmarks.harness import THREADS, cost, data_folder, race, show_ratio
 from benchmarks.models import handwash_bundle
 from prego_edge.vision.video import video_duration
 from tests.support.clips import ffmpeg
@@ -23,12 +21,12 @@ LIMIT = 1.5
 
 
 def measure():
-    bundle = handwash_bundle()
+    replay = partial(cost, "prego_edge", "replay", handwash_bundle())
     for label, (encoding, seconds) in FILES.items():
         with tempfile.TemporaryDirectory() as folder:
             video = _repeated(Path(folder), encoding, seconds)
             contenders = {
-                "replay": lambda video=video: _replay(bundle, video),
+                "replay": partial(replay, video),
                 "decode": lambda video=video: ffmpeg("-threads", THREADS + 1, "-i", video, "-f", "null", "-"),
             }
             times = race(contenders, rounds=3, warm_up=False)
@@ -37,28 +35,17 @@ def measure():
 
 
 def growth():
-    bundle = handwash_bundle()
+    replay = partial(cost, "prego_edge", "replay", handwash_bundle())
     for minutes in (2, 10, 60):
         with tempfile.TemporaryDirectory() as folder:
             video = _repeated(Path(folder), "-c copy", 60 * minutes)
-            usage, duration = _replay(bundle, video), video_duration(video)
-        cpu = usage.ru_utime + usage.ru_stime
-        print(
-            f"{duration / 60:.0f} minutes: {cpu:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MiB", flush=True
-        )
+            print(f"{video_duration(video) / 60:.0f} minutes: {replay(video)}", flush=True)
 
 
 def _repeated(folder, encoding, seconds):
     ffmpeg("-i", data_folder("handwash/runs") / "run_002.mp4", *encoding.split(), folder / "part.mp4")
     ffmpeg("-stream_loop", -1, "-i", folder / "part.mp4", "-c", "copy", "-t", seconds, folder / "whole.mp4")
     return folder / "whole.mp4"
-
-
-def _replay(bundle, video):
-    command = [sys.executable, "-m", "prego_edge", "replay", bundle, video]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return usage
 
 
 if __name__ == "__main__":
