@@ -68,8 +68,8 @@ def read_samples(path: Path, spec: RecognizerSpec) -> Samples:
     """Stretches spread over a file, or over a folder of them, with their classes if they have label files."""
     is_features = spec.input == "features"
     files = sample_files(path, features=is_features)
-    namesakes = Namesakes(files)
-    is_labelled = path.is_dir() and any(namesakes.label_file(file, [".csv"]) for file in files)
+    namesakes = Namesakes(files if path.is_dir() else [])
+    is_labelled = any(namesakes.label_file(file, [".csv"]) for file in files)
     recordings = read_recordings(path, spec.sampling.rate if is_features else None) if is_labelled else []
     labelled = {recording.video: recording for recording in recordings}
     total = sum(

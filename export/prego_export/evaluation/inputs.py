@@ -31,7 +31,7 @@ def evaluate(
     files |= {file: True for path in faulty for file, _ in _inputs_at(path)}
     if left_out and setup.llm:
         raise PregoError("the bundle's own runs are left out for the graph only; give other runs with --llm")
-    namesakes = Namesakes(files)
+    namesakes = Namesakes(file for file in files if file.suffix.lower() not in STEP_LISTS)
     with Player(bundle, setup) as player:
         pending = track(files.items(), "Judging", len(files)) if console.is_terminal else files.items()
         results = [

@@ -115,7 +115,7 @@ def _watch(
     return HeldOut(recording.run.run, events, recording, noted)
 
 
-def _clips(watched: HeldOut) -> list[Clip]:
+def _clips(watched: HeldOut) -> Sequence[Clip]:
     """For each step, the frames of its start and of the start of the pause after it."""
     steps = watched.recording.run.steps
     clips: list[list[int]] = [[] for _ in steps]
@@ -124,7 +124,7 @@ def _clips(watched: HeldOut) -> list[Clip]:
             began, length = (steps[place].start, CLIP_SECONDS) if label else (steps[place].end, PAUSE_SECONDS)
             if at - (began or 0) < length:
                 clips[place].append(number)
-    return list(clips)
+    return clips
 
 
 def _last_begun(steps: Sequence[RunStep], at: float) -> int:

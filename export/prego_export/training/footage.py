@@ -43,7 +43,6 @@ class Footage(Sequence[np.ndarray]):
         self._store = store
         self._blank = np.empty(spec.input_shape, np.uint8 if spec.input == "video" else np.float32)
         self._scenery = Scenery()
-        self._length = 0
         self.labels = np.concatenate(
             [self._read(run) for run in track(range(len(recordings)), "Reading the runs")]
         )
@@ -60,7 +59,7 @@ class Footage(Sequence[np.ndarray]):
         return self._scenery.learned
 
     def __len__(self) -> int:
-        return self._length
+        return len(self.labels)
 
     def __getitem__(self, place: int) -> np.ndarray:  # type: ignore[override]
         return self.take([range(len(self))[place]])[0]
@@ -75,7 +74,7 @@ class Footage(Sequence[np.ndarray]):
 
     def _read(self, run: int) -> np.ndarray:
         """Store one run's frames, and return their classes."""
-        times, palettes = [], []
+        first, times, palettes = self._store.tell() // self._blank.nbytes, [], []
         for frame in _frames(self.recordings[run], self.spec):
             self._store.write(frame.image.tobytes())
             times.append(frame.at)
@@ -88,10 +87,9 @@ class Footage(Sequence[np.ndarray]):
             is_glance = (labels == IDLE) & [not workplace.is_familiar(colours) for colours in palettes]
             for colours in workplace.learned:
                 self._scenery.learn(colours)
-        for stretch in _stretches(run, np.where(is_glance, self.classes, labels), len(self)):
+        for stretch in _stretches(run, np.where(is_glance, self.classes, labels), first):
             (self.glances if stretch.label == self.classes else self.stretches).append(stretch)
-        self.frames[self.recordings[run]] = StoredFrames(self, len(self), np.array(times))
-        self._length += len(labels)
+        self.frames[self.recordings[run]] = StoredFrames(self, first, np.array(times))
         return labels
 
 
