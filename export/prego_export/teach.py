@@ -14,7 +14,8 @@ from prego_edge.core.rules import Rules
 from prego_edge.core.segmenter import IDLE
 from prego_edge.files import scratch_beside
 from prego_edge.vision.inference.recognizer import InferenceSettings, load_recognizer
-from prego_edge.vision.perception import CALIBRATION, Perception
+from prego_edge.vision.motion import CALIBRATION, MotionReader
+from prego_edge.vision.perception import Perception
 from prego_export.labels import read_recordings
 from prego_export.labels.folder import staged_mistakes
 from prego_export.networks.recognizer import Network
@@ -98,7 +99,7 @@ def _calibrate_and_report(
         (draft / CALIBRATION).write_text(calibration.model_dump_json(), encoding="utf-8")
         trial = Trial(
             fit=_name_fit(len(recordings), len(held_out), recognizer.status().precision),
-            perception=Perception(recognizer, calibration),
+            perception=Perception(MotionReader(recognizer, calibration)),
             sampling=footage.spec.sampling,
             held_out={recordings[run]: footage.frames[recordings[run]] for run in sorted(held_out)},
             trained_on=[recording for run, recording in enumerate(recordings) if run not in held_out],

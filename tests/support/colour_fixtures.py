@@ -60,7 +60,7 @@ def write_colour_bundle(folder, order=STEPS, rate=10):
     from prego_edge.core.segmenter import even_holds
     from prego_edge.vision.frames import Sampling
     from prego_edge.vision.inference.spec import REFERENCE, SPEC, RecognizerSpec, Variant
-    from prego_edge.vision.perception import CALIBRATION, Calibration
+    from prego_edge.vision.motion import CALIBRATION, Calibration
     from prego_export.procedure import write_procedure
 
     sampling = Sampling(rate, 32, 24)

@@ -1,6 +1,9 @@
 """What the monitor is told about the work. Times are seconds into the source."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+from prego_edge.core.places import Content, Place
 
 
 @dataclass(frozen=True)
@@ -39,4 +42,13 @@ class Tick:
     working: bool
 
 
-Observation = StepSeen | UnknownAction | Unseen | Tick
+@dataclass(frozen=True)
+class PlacesSeen:
+    """The unit is in view. `contents` has each place that is clearly seen right now, and no hidden one."""
+
+    at: float
+    procedure: str  # whose unit it is
+    contents: Mapping[Place, Content]
+
+
+Observation = StepSeen | PlacesSeen | UnknownAction | Unseen | Tick

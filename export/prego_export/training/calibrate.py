@@ -7,7 +7,7 @@ import numpy as np
 
 from prego_edge.errors import PregoError
 from prego_edge.vision.inference.recognizer import Recognition, Recognizer
-from prego_edge.vision.perception import Calibration, known_shares
+from prego_edge.vision.motion import Calibration, known_shares
 from prego_export.progress import track
 from prego_export.training.footage import Footage, Stretch
 from prego_export.training.holds import (
