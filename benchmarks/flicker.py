@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.harness import data_folder
 from prego_edge.core.segmenter import Segmenter
-from prego_export.training.holds import SHORT, Heard, fit_holds, lengths_at
+from prego_export.training.holds import SHORT, Recognized, fit_holds, lengths_at
 
 RATE = 30
 VOTE_FRAMES = 200
@@ -37,12 +37,14 @@ def compare(path: Path) -> dict[str, Score]:
         for key in ("true", "recognized")
     )
     shares = [np.eye(len(steps) + 1)[labels] for labels in raw]
-    heard = [
-        [Heard(label, run_shares[start:end]) for label, start, end in segments(labels)]
+    recognized = [
+        [Recognized(label, run_shares[start:end]) for label, start, end in segments(labels)]
         for labels, run_shares in zip(true, shares, strict=True)
     ]
     segmented = [
-        _segment(shares[run], steps, [each for other in heard[:run] + heard[run + 1 :] for each in other])
+        _segment(
+            shares[run], steps, [each for other in recognized[:run] + recognized[run + 1 :] for each in other]
+        )
         for run in range(len(rows))
     ]
     methods = {"raw frames": raw, "200-frame vote": list(map(_vote, raw)), "segmenter": segmented}
@@ -67,10 +69,10 @@ def edit_score(true: np.ndarray, shown: np.ndarray) -> float:
     return 100 * (1 - row[-1] / max(len(ours), len(theirs)))
 
 
-def _segment(shares: np.ndarray, steps: list[str], heard: list[Heard]) -> np.ndarray:
-    seconds = [len(each.shares) / RATE for each in heard]
-    short = lengths_at(SHORT, [each.label for each in heard], seconds, len(steps) + 1)
-    segmenter = Segmenter(steps, RATE, fit_holds(heard, short, RATE))
+def _segment(shares: np.ndarray, steps: list[str], recognized: list[Recognized]) -> np.ndarray:
+    seconds = [len(each.shares) / RATE for each in recognized]
+    short = lengths_at(SHORT, [each.label for each in recognized], seconds, len(steps) + 1)
+    segmenter = Segmenter(steps, RATE, fit_holds(recognized, short, RATE))
     classes = {step: index for index, step in enumerate([None, *steps])}
     shown = []
     for index, frame in enumerate(shares):

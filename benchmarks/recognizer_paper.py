@@ -13,8 +13,8 @@ from prego_edge.vision.video import read_frames
 from prego_export.labels import read_recordings
 from prego_export.networks.backbones import make_backbone
 from prego_export.networks.heads import make_head
+from prego_export.networks.imported import ImportedNetwork
 from prego_export.networks.layers import to_images
-from prego_export.networks.plain import PlainNetwork
 from prego_export.onnx.export import Samples, export_recognizer
 from prego_export.progress import track
 from prego_export.training.footage import labels_at
@@ -46,7 +46,7 @@ def paper_recognizer():
 def _untrained(spec):
     torch.manual_seed(0)
     head = make_head("miniroad", 2048, len(spec.steps) + 1, "paper")
-    return PlainNetwork(make_backbone("resnet50"), head).eval().to(memory_format=torch.channels_last)
+    return ImportedNetwork(make_backbone("resnet50"), head).eval().to(memory_format=torch.channels_last)
 
 
 def _train_and_export():

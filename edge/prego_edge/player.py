@@ -82,4 +82,4 @@ class Player(ExitStack):
             return read_features(path, spec)
         if spec.input == "features":
             raise PregoError(f"{path}: this bundle's recognizer reads .npy features, not video")
-        return read_frames(path, spec.sampling)
+        return read_frames(path, self._perception.sampling)

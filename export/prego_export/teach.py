@@ -24,14 +24,14 @@ from prego_export.procedure import write_procedure
 from prego_export.procedure.backing import backing
 from prego_export.progress import console, warning
 from prego_export.report import Findings, Trial, write_report
+from prego_export.training.backbone import fit_backbone
 from prego_export.training.calibrate import calibrate
 from prego_export.training.footage import Footage
-from prego_export.training.lesson import Lesson
-from prego_export.training.looks import fit_looks
+from prego_export.training.head import fit_head
 from prego_export.training.loop import repeatable_device
 from prego_export.training.mirror import Mirror
-from prego_export.training.motion import fit_head
 from prego_export.training.plan import Options, choose_held_out, count_updates, design
+from prego_export.training.training_set import TrainingSet
 
 __all__ = ["Options", "teach"]
 
@@ -56,7 +56,7 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
         _warn_without_idle(footage, folder)
 
         first_updates = round(FIRST_FIT * updates) if held_out else updates
-        first = Lesson(footage, held_out, first_updates, Mirror(), np.random.default_rng(options.seed))
+        first = TrainingSet(footage, held_out, first_updates, Mirror(), np.random.default_rng(options.seed))
         _fit(network, first)
         findings = _calibrate_and_report(network, first, rules, draft, staged_mistakes(folder))
         if held_out:
@@ -69,28 +69,28 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
 
 
 def _warn_without_idle(footage: Footage, folder: Path) -> None:
-    if sum(len(each.places) for each in footage.stretches if each.label == IDLE) < LEAST_IDLE * footage.rate:
+    if sum(len(each.indexes) for each in footage.stretches if each.label == IDLE) < LEAST_IDLE * footage.rate:
         warning(
             f"{folder}: the runs have no idle time, so a pause at the bench can pass for a step or an "
             "unknown action; record some rest between the steps, and leave it without a label"
         )
 
 
-def _fit(network: Network, lesson: Lesson) -> None:
-    device, runs = repeatable_device(), len(lesson.footage.recordings)
+def _fit(network: Network, training: TrainingSet) -> None:
+    device, runs = repeatable_device(), len(training.footage.recordings)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
-    used = runs - len(lesson.held_out)
-    console.print(f"Fitting to {used} of {runs} runs, in {lesson.updates:,} updates on the {name}.")
+    used = runs - len(training.held_out)
+    console.print(f"Fitting to {used} of {runs} runs, in {training.updates:,} updates on the {name}.")
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    fit_looks(network, lesson)
-    fit_head(network, lesson)
+    fit_backbone(network, training)
+    fit_head(network, training)
 
 
 def _calibrate_and_report(
-    network: Network, lesson: Lesson, rules: Rules, draft: Path, staged: Sequence[Path]
+    network: Network, training: TrainingSet, rules: Rules, draft: Path, staged: Sequence[Path]
 ) -> Findings:
     """Both are measured on an export, as a station would run it."""
-    footage, held_out, recordings = lesson.footage, lesson.held_out, lesson.footage.recordings
+    footage, held_out, recordings = training.footage, training.held_out, training.footage.recordings
     with scratch_beside(draft) as scratch:
         export_recognizer(network, scratch, footage.spec, Samples(footage, footage.labels), trial=True)
         recognizer = load_recognizer(seal(scratch), InferenceSettings(backend="cpu"))

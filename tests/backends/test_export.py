@@ -15,7 +15,7 @@ from prego_edge.vision.inference.cpu import CpuSession
 from prego_edge.vision.inference.recognizer import InferenceSettings, RecognizerSpec, load_recognizer
 from prego_export.networks.dinov2 import DinoV2
 from prego_export.networks.heads import make_head
-from prego_export.networks.plain import PlainNetwork
+from prego_export.networks.imported import ImportedNetwork
 from prego_export.networks.recognizer import Network
 from prego_export.networks.resnet import ResNet
 from prego_export.onnx import export as onnx_export
@@ -65,7 +65,7 @@ def test_each_architecture_converts_within_tensorrts_rules(backbone, kind, monke
     torch.manual_seed(0)
     backbone, frames = backbone(), tinted_frames(40, (45, 30))[0]
     network = Network(backbone, backbone.width, make_head(kind, backbone.width, 4), 4)
-    for tensor in (network.head.classify.weight, network.judge.weight, network.centres):
+    for tensor in (network.head.classify.weight, network.frame_classifier.weight, network.centres):
         torch.nn.init.normal_(tensor, std=0.1)
     pytorch = TorchSession(network, frames[0])
     model, expected = trace(pytorch, frames[0]), run_sequence(pytorch, frames)
@@ -89,7 +89,7 @@ def test_fp16_keeps_norms_softmax_and_the_recurrence_in_fp32(tiny):
 
 
 def test_the_recurrence_stays_float_at_the_papers_size():
-    network = PlainNetwork(None, make_head("miniroad", 2048, 5, "paper"))
+    network = ImportedNetwork(None, make_head("miniroad", 2048, 5, "paper"))
     row = np.ones(2048, np.float32)
     graph = Graph(trace(TorchSession(network, row), row))
     assert [graph.is_heavy(node) for node in graph.readers["state"] if node.op_type == "Gemm"] == [False]

@@ -8,8 +8,8 @@ from prego_edge.vision.inference.backend import relative_error, run_sequence
 from prego_edge.vision.inference.cpu import CpuSession
 from prego_export.networks.backbones import make_backbone
 from prego_export.networks.heads import KINDS, make_head
+from prego_export.networks.imported import ImportedNetwork
 from prego_export.networks.layers import ImageNetScale, to_images
-from prego_export.networks.plain import PlainNetwork
 from prego_export.networks.resnet import ResNet
 from prego_export.onnx.export import RECIPES
 from prego_export.onnx.trace import TorchSession, trace
@@ -102,7 +102,7 @@ def test_a_backbone_loads_by_name_or_from_a_file(tmp_path):
 def test_a_users_onnx_backbone_goes_into_the_export(tmp_path, options, size):
     backbone, frames = make_backbone(own_backbone(tmp_path / "own.onnx", **options)), tinted_frames(30)[0]
     assert (backbone.width, backbone.size) == (8, size)
-    pytorch = TorchSession(PlainNetwork(backbone, make_head("miniroad", 8, 4)), frames[0])
+    pytorch = TorchSession(ImportedNetwork(backbone, make_head("miniroad", 8, 4)), frames[0])
     model, expected = trace(pytorch, frames[0]), run_sequence(pytorch, frames)
     for recipe in RECIPES:
         converted = recipe.convert(model, frames)

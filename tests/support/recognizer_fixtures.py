@@ -28,14 +28,14 @@ def tiny(tmp_path_factory):
     from prego_edge.vision.frames import Sampling
     from prego_edge.vision.inference.recognizer import RecognizerSpec
     from prego_export.networks.heads import make_head
+    from prego_export.networks.imported import ImportedNetwork
     from prego_export.networks.layers import to_images
-    from prego_export.networks.plain import PlainNetwork
     from prego_export.networks.resnet import ResNet
     from prego_export.onnx.export import Samples, export_recognizer
 
     torch.manual_seed(0)
     frames, labels = tinted_frames(200)
-    network = PlainNetwork(ResNet([1, 1], bottleneck=False), make_head("miniroad", 128, len(STEPS) + 1))
+    network = ImportedNetwork(ResNet([1, 1], bottleneck=False), make_head("miniroad", 128, len(STEPS) + 1))
     optimizer = torch.optim.Adam(network.parameters(), 2e-3)
     for _ in range(40):
         chosen = torch.randint(len(frames), (32,)).numpy()

@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 import pytest
 
-from prego_edge.vision.scenery import Scenery, palette
+from prego_edge.vision.known_scenes import KnownScenes, palette
 from prego_export.synthetic.script import (
     AWAY,
     COVERED,
@@ -78,13 +78,13 @@ def test_neither_a_long_rest_nor_fetching_parts_is_a_step_or_a_mistake(watch_ass
     assert seen.faults == {"away"}
 
 
-def test_a_place_stays_familiar_as_the_head_turns_and_another_place_is_not():
+def test_a_scene_stays_familiar_as_the_head_turns_and_another_is_not():
     bench, wall = np.random.default_rng(0).integers(90, 150, (112, 200, 3)), np.full((112, 160, 3), 220)
-    scenery = Scenery([palette(bench[:, :160])])
-    assert scenery.is_familiar(palette(bench[::-1, 40:]))
-    assert not scenery.is_familiar(palette(wall))
-    scenery.learn(palette(wall))
-    assert scenery.is_familiar(palette(wall + 5))
+    scenes = KnownScenes([palette(bench[:, :160])])
+    assert scenes.is_familiar(palette(bench[::-1, 40:]))
+    assert not scenes.is_familiar(palette(wall))
+    scenes.learn(palette(wall))
+    assert scenes.is_familiar(palette(wall + 5))
 
 
 def test_waiting_at_a_new_bench_is_neither_a_step_nor_a_mistake(watch_assembly):

@@ -5,7 +5,14 @@ from hypothesis import strategies as st
 
 from prego_edge.core.observations import StepSeen, Tick, UnknownAction, Unseen
 from prego_edge.core.segmenter import Early, Segmenter, even_holds
-from prego_export.training.holds import SHORT, Heard, fit_early_holds, fit_holds, fit_unknown_hold, lengths_at
+from prego_export.training.holds import (
+    SHORT,
+    Recognized,
+    fit_early_holds,
+    fit_holds,
+    fit_unknown_hold,
+    lengths_at,
+)
 
 STEPS = ("a", "b", "c")
 SHARES = {
@@ -112,9 +119,13 @@ def test_every_order_of_clear_steps_is_reported_as_it_is(parts):
 
 def fitted(labelled, rate=10):
     """Holds for stretches given as (true class, frames)."""
-    heard = [Heard(".abc".index(true), np.array([SHARES[x] for x in frames])) for true, frames in labelled]
-    short = lengths_at(SHORT, [each.label for each in heard], [len(each.shares) / rate for each in heard], 4)
-    return fit_holds(heard, short, rate), fit_unknown_hold(heard, short, rate)
+    recognized = [
+        Recognized(".abc".index(true), np.array([SHARES[x] for x in frames])) for true, frames in labelled
+    ]
+    short = lengths_at(
+        SHORT, [each.label for each in recognized], [len(each.shares) / rate for each in recognized], 4
+    )
+    return fit_holds(recognized, short, rate), fit_unknown_hold(recognized, short, rate)
 
 
 def test_hold_times_let_a_short_step_through_and_keep_a_slow_steps_wavering_out():

@@ -13,9 +13,9 @@ from prego_export.networks.heads import KINDS
 from prego_export.teach import Options, teach
 from prego_export.training.augment import occlude, vary
 from prego_export.training.footage import Stretch
+from prego_export.training.head import Clip, fit_on_clips, shuffled_sequence
 from prego_export.training.loop import draw, encode
 from prego_export.training.mirror import mirror_safe
-from prego_export.training.motion import Clip, fit_motion, shuffled_sequence
 from prego_export.training.plan import choose_held_out, count_updates, design
 from tests.support.programs import export, of_type, replay
 
@@ -100,7 +100,7 @@ def test_every_head_learns_and_the_same_seed_gives_the_same_weights(runs, head):
 
     def fitted():
         network, _ = design(["a", "b"], runs / "run-1.npy", Options(head=head, feature_rate=RATE))
-        fit_motion(network, clips, torch.eye(3), 12, np.random.default_rng(0))
+        fit_on_clips(network, clips, torch.eye(3), 12, np.random.default_rng(0))
         return network.head(torch.from_numpy(np.stack([clip.features for clip in clips])))[:, -1]
 
     logits = fitted()

@@ -40,7 +40,7 @@ class Station:
         self._llm_fault: str | None = None
         self._llm = self._open_llm()
         try:
-            self.camera = open_camera(config.camera, parts.recognizer.spec.sampling)
+            self.camera = open_camera(config.camera, parts.perception.sampling)
         except BaseException:
             self._close_models()
             raise
@@ -108,12 +108,12 @@ class Station:
 
     def switch_to(self, parts: Parts) -> None:
         """Between cycles: judge with another bundle from now on."""
-        sampling, state = self._parts.recognizer.spec.sampling, self.monitor.snapshot()
+        sampling, state = self._parts.perception.sampling, self.monitor.snapshot()
         self._close_models()
         self._parts, self._llm, self._llm_fault = parts, None, None
-        if parts.recognizer.spec.sampling != sampling:
+        if parts.perception.sampling != sampling:
             self.camera.close()
-            self.camera, self._at = open_camera(self._config.camera, parts.recognizer.spec.sampling), 0.0
+            self.camera, self._at = open_camera(self._config.camera, parts.perception.sampling), 0.0
         try:
             self._llm = self._open_llm()
         except PregoError as error:
@@ -157,7 +157,7 @@ class Station:
 
     def _miss(self) -> list[Observation]:
         """Most passes fall between two samples, and miss nothing."""
-        patience = LOST_AFTER + 1 / self._parts.recognizer.spec.sampling.rate
+        patience = LOST_AFTER + 1 / self._parts.perception.sampling.rate
         if self.camera.is_file or time.monotonic() - self._frame_came <= patience:
             return []
         return self._parts.perception.lose(self._at)

@@ -11,9 +11,9 @@ from prego_edge.bundle import Bundle
 from prego_edge.core.segmenter import IDLE, Early, Segmenter, even_holds
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-from prego_edge.vision.frames import Frame
+from prego_edge.vision.frames import Frame, resize
 from prego_edge.vision.inference.recognizer import Recognition, Recognizer
-from prego_edge.vision.scenery import Scenery, palette
+from prego_edge.vision.known_scenes import KnownScenes, palette
 
 CALIBRATION = "calibration.json"
 CLEAR = 0.6  # the share of a class that is plain to see
@@ -55,7 +55,7 @@ class MotionReader:
 
     def reset(self) -> None:
         self._recognizer.reset()
-        self._scenery = Scenery(self._calibration.places)
+        self._scenes = KnownScenes(self._calibration.places)
         self._has_seen_a_step = False
 
     def new_segmenter(self) -> Segmenter:
@@ -66,8 +66,15 @@ class MotionReader:
             early = Early(np.array(calibration.early_holds), calibration.usual_lengths)
         return Segmenter(steps, self.spec.sampling.rate, holds, calibration.unknown_hold, early)
 
+    def shrink(self, frame: Frame) -> Frame:
+        """A picture of any size and shape as the recognizer takes it."""
+        if self.spec.input == "features" or frame.image.shape == self.spec.input_shape:
+            return frame
+        return Frame(resize(frame.image, self.spec.sampling), frame.at)
+
     def read(self, frame: Frame, *, in_step: bool) -> Motion | None:
         """None if the recognizer has no finite answer. `in_step` says that a step is known to be going on."""
+        frame = self.shrink(frame)
         recognition = self._recognizer.recognize(frame.image)
         if recognition is None:
             return None
@@ -87,10 +94,10 @@ class MotionReader:
             is_convincing = is_clear_step and is_typical
         else:
             is_convincing = shares.max() >= CLEAR  # the bench may be new, so less has to do
-        if not (is_convincing or self._scenery.is_familiar(colours)):
+        if not (is_convincing or self._scenes.is_familiar(colours)):
             return True
         if is_clear_step and in_step:
-            self._scenery.learn(colours)
+            self._scenes.learn(colours)
             self._has_seen_a_step = True
         return False
 

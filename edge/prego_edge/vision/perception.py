@@ -2,7 +2,7 @@
 
 from prego_edge.bundle import Bundle
 from prego_edge.core.observations import Observation
-from prego_edge.vision.frames import Frame
+from prego_edge.vision.frames import Frame, Sampling
 from prego_edge.vision.inference.recognizer import Recognizer
 from prego_edge.vision.motion import MotionReader, load_motion_reader
 from prego_edge.vision.picture import PictureCheck
@@ -24,6 +24,11 @@ class Perception:
         self._seen_at: float | None = None
 
     @property
+    def sampling(self) -> Sampling:
+        """The frames to deliver to `see`."""
+        return self._spec.sampling
+
+    @property
     def showing(self) -> str | None:
         """The step that is going on."""
         return self._segmenter.showing
@@ -36,14 +41,15 @@ class Perception:
     def see(self, frame: Frame) -> list[Observation]:
         if self._seen_at is None:
             self._seen_at = frame.at
-        if self._spec.input == "video" and (fault := self._picture.fault(frame)):
+        small = self._motion.shrink(frame)
+        if self._spec.input == "video" and (fault := self._picture.fault(small)):
             began = min(self._seen_at, frame.at - self._picture.still_for)
             return self._segmenter.miss(fault, began, frame.at)
         hole = [] if self._segmenter.gap else self.lose(frame.at)
         if self._picture.still_for:  # It may turn out to be frozen, so it is no evidence.
             self._seen_at = frame.at
             return hole
-        motion = self._motion.read(frame, in_step=self.showing is not None)
+        motion = self._motion.read(small, in_step=self.showing is not None)
         if motion is None:
             return hole or self.lose(frame.at)
         self._seen_at = frame.at

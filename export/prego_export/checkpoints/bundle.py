@@ -18,9 +18,9 @@ from prego_export.checkpoints.inputs import read_classes, read_samples, sample_f
 from prego_export.checkpoints.layouts import read_head
 from prego_export.networks.backbones import make_backbone
 from prego_export.networks.heads import Head
+from prego_export.networks.imported import ImportedNetwork
 from prego_export.networks.miniroad import MiniRoad
 from prego_export.networks.oadtr import MASKED
-from prego_export.networks.plain import PlainNetwork
 from prego_export.onnx.export import export_recognizer
 from prego_export.procedure import write_procedure
 from prego_export.progress import console, warning
@@ -67,7 +67,7 @@ def import_checkpoint(origin: Origin, procedure: Path, samples: Path, output: Pa
     with writing_bundle(output) as draft:
         previous = procedure if procedure.is_dir() else output
         rules = write_procedure(draft, runs, previous=previous, recognized_steps=steps)
-        spec = export_recognizer(PlainNetwork(backbone, head), draft, spec, read_samples(samples, spec))
+        spec = export_recognizer(ImportedNetwork(backbone, head), draft, spec, read_samples(samples, spec))
     if (accuracy := spec.variants[0].accuracy) is not None:
         console.print(
             f"It gets {accuracy:.1%} of those frames right. Far less than in training means other features."

@@ -1,4 +1,4 @@
-"""The network that `teach` trains: a backbone, a judgment of each frame alone, and a temporal head."""
+"""The network that `teach` trains: a backbone, a classifier of each frame alone, and a temporal head."""
 
 import torch
 from torch import Tensor, nn
@@ -23,9 +23,9 @@ class PeakPooled(nn.Module):
 
 
 class Network(nn.Module):
-    """Its classes are idle and the steps. `judge` has one more, the last: the work is not in the picture.
+    """Its classes are idle and the steps. `frame_classifier` has one more, the last: no work in the picture.
 
-    The head only corrects what `judge` makes of the frame, so it need not learn the steps a second time.
+    The head only corrects that classifier, so it need not learn the steps a second time.
     Novelty is [distance from the nearest class, probability that the work is not in the picture].
     """
 
@@ -40,9 +40,9 @@ class Network(nn.Module):
         else:
             frozen = (backbone or nn.Identity()).requires_grad_(False)
             self.encode = nn.Sequential(frozen, nn.BatchNorm1d(width, affine=False))
-        self.judge = nn.Linear(width, classes + 1)
+        self.frame_classifier = nn.Linear(width, classes + 1)
         self.head = head
-        for layer in (self.judge, head.classify):
+        for layer in (self.frame_classifier, head.classify):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
         self.register_buffer("centres", torch.zeros(classes, width))
@@ -53,7 +53,7 @@ class Network(nn.Module):
 
     def forward(self, frame: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         features = self.encode(to_images(frame) if self.takes_pictures else frame)
-        alone = self.judge(features)
+        alone = self.frame_classifier(features)
         correction, state = self.head.step(features, state)
         probabilities = (alone[:, :-1] + correction).softmax(dim=1)
         novelty = torch.cat([self.distance(features), alone.softmax(dim=1)[:, -1:]], dim=1)

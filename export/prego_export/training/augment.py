@@ -17,23 +17,27 @@ ZOOM = (-0.45, 0.35)  # this and the ranges of light are logarithms
 
 def vary(images: Tensor, *, as_clip: bool = False) -> Tensor:
     """Another viewpoint, light and blur for each image, or one for them all."""
-    dice = _Dice(1 if as_clip else len(images), images.device)
-    return _smear(_relight(_move(images, dice), dice), dice).clamp_(0, 1)
+    uniform = _Uniform(1 if as_clip else len(images), images.device)
+    return _blur(_relight(_move(images, uniform), uniform), uniform).clamp_(0, 1)
 
 
 def occlude(images: Tensor, spared: Tensor) -> Tensor:
     """A tool or a sleeve hides a part of some images, but of none that is `spared`."""
-    dice = _Dice(len(images), images.device)
+    uniform = _Uniform(len(images), images.device)
     across, down = _axes(images)
-    hidden = ((across - dice.roll(-1, 1)).abs() < dice.roll(0.1, 0.35)) & (dice.roll(0, 1) < OCCLUDED)
-    hidden = hidden & ((down - dice.roll(-1, 1)).abs() < dice.roll(0.1, 0.35))
+    hidden = ((across - uniform.sample(-1, 1)).abs() < uniform.sample(0.1, 0.35)) & (
+        uniform.sample(0, 1) < OCCLUDED
+    )
+    hidden = hidden & ((down - uniform.sample(-1, 1)).abs() < uniform.sample(0.1, 0.35))
     hidden = hidden & ~spared.view(-1, 1, 1, 1)
-    return torch.where(hidden, _clutter(images[:1]) * dice.roll(0.3, 1.5, channels=3), images).clamp_(max=1)
+    return torch.where(hidden, _clutter(images[:1]) * uniform.sample(0.3, 1.5, channels=3), images).clamp_(
+        max=1
+    )
 
 
 def graft(images: Tensor, others: Tensor) -> Tensor:
     """One side of each image with the opposite side of another: hands at the work, in no known step."""
-    bearing = _Dice(len(images), images.device).roll(0, 2 * math.pi)
+    bearing = _Uniform(len(images), images.device).sample(0, 2 * math.pi)
     across, down = _axes(images)
     return torch.lerp(images, others, torch.sigmoid(12 * (across * bearing.cos() + down * bearing.sin())))
 
@@ -41,43 +45,43 @@ def graft(images: Tensor, others: Tensor) -> Tensor:
 def elsewhere(images: Tensor) -> Tensor:
     """As many pictures without the work in them: made-up clutter, and close-ups of the real ones' rims."""
     half = len(images) // 2
-    dice = _Dice(len(images) - half, images.device)
-    bearing = dice.roll(0, 2 * math.pi)
+    uniform = _Uniform(len(images) - half, images.device)
+    bearing = uniform.sample(0, 2 * math.pi)
     reach = 0.8 / torch.maximum(bearing.cos().abs(), bearing.sin().abs())
     centre = (reach * bearing.cos(), reach * bearing.sin())
-    zoom = dice.roll(0.12, 0.25)
-    rims = _look(images[half:], dice.roll(0, 2 * math.pi), (zoom, zoom), centre)
+    zoom = uniform.sample(0.12, 0.25)
+    rims = _warp(images[half:], uniform.sample(0, 2 * math.pi), (zoom, zoom), centre)
     return torch.cat([_clutter(images[:half]), rims])
 
 
-class _Dice:
+class _Uniform:
     """Random numbers that broadcast over images."""
 
     def __init__(self, count: int, device: torch.device) -> None:
         self._count = count
         self._device = device
 
-    def roll(self, low: float, high: float, channels: int = 1, cells: int = 1) -> Tensor:
+    def sample(self, low: float, high: float, channels: int = 1, cells: int = 1) -> Tensor:
         return torch.empty(self._count, channels, cells, cells, device=self._device).uniform_(low, high)
 
     def field(self, like: Tensor, cells: int, channels: int = 1, mode: str = "bilinear") -> Tensor:
         """Values between -1 and 1 that vary over the picture, in about `cells` patches each way."""
-        return interpolate(self.roll(-1, 1, channels, cells), like.shape[2:], mode=mode)
+        return interpolate(self.sample(-1, 1, channels, cells), like.shape[2:], mode=mode)
 
 
 def _axes(images: Tensor) -> tuple[Tensor, Tensor]:
-    """Each column's and each row's place, from -1 to 1."""
+    """Each column's and each row's position, from -1 to 1."""
     across, down = (torch.linspace(-1, 1, images.shape[axis], device=images.device) for axis in (3, 2))
     return across.view(1, 1, 1, -1), down.view(1, 1, -1, 1)
 
 
-def _move(images: Tensor, dice: _Dice) -> Tensor:
-    zoom, stretch = dice.roll(*ZOOM).exp(), dice.roll(-0.12, 0.12).exp()
-    centre = (dice.roll(-SHIFT, SHIFT), dice.roll(-SHIFT, SHIFT))
-    return _look(images, dice.roll(-ROLL, ROLL), (zoom * stretch, zoom / stretch), centre)
+def _move(images: Tensor, uniform: _Uniform) -> Tensor:
+    zoom, stretch = uniform.sample(*ZOOM).exp(), uniform.sample(-0.12, 0.12).exp()
+    centre = (uniform.sample(-SHIFT, SHIFT), uniform.sample(-SHIFT, SHIFT))
+    return _warp(images, uniform.sample(-ROLL, ROLL), (zoom * stretch, zoom / stretch), centre)
 
 
-def _look(images: Tensor, roll: Tensor, span: tuple[Tensor, Tensor], centre: tuple[Tensor, Tensor]) -> Tensor:
+def _warp(images: Tensor, roll: Tensor, span: tuple[Tensor, Tensor], centre: tuple[Tensor, Tensor]) -> Tensor:
     """The view around `centre` that covers `span` of the picture's width and height."""
     count, _, height, width = images.shape
     across, down = (axis * share for axis, share in zip(_axes(images), span, strict=True))
@@ -87,29 +91,31 @@ def _look(images: Tensor, roll: Tensor, span: tuple[Tensor, Tensor], centre: tup
     return grid_sample(images, grid, padding_mode="border", align_corners=True)
 
 
-def _relight(images: Tensor, dice: _Dice) -> Tensor:
+def _relight(images: Tensor, uniform: _Uniform) -> Tensor:
     grey = images.mean(dim=1, keepdim=True)
-    images = torch.lerp(grey, images, dice.roll(-0.6, 0.5).exp()).clamp_(1e-3, 1)
-    images = images.log_().mul_(dice.roll(-0.6, 0.6).exp())  # gamma
-    exposure, white_balance = dice.roll(-0.35, 0.35), dice.roll(-0.15, 0.15, channels=3)
-    images = images.add_(exposure + white_balance).add_(0.35 * dice.field(images, cells=4)).exp_()
-    return torch.lerp(images.mean(dim=(1, 2, 3), keepdim=True), images, dice.roll(-0.35, 0.3).exp())
+    images = torch.lerp(grey, images, uniform.sample(-0.6, 0.5).exp()).clamp_(1e-3, 1)
+    images = images.log_().mul_(uniform.sample(-0.6, 0.6).exp())  # gamma
+    exposure, white_balance = uniform.sample(-0.35, 0.35), uniform.sample(-0.15, 0.15, channels=3)
+    images = images.add_(exposure + white_balance).add_(0.35 * uniform.field(images, cells=4)).exp_()
+    return torch.lerp(images.mean(dim=(1, 2, 3), keepdim=True), images, uniform.sample(-0.35, 0.3).exp())
 
 
-def _smear(images: Tensor, dice: _Dice) -> Tensor:
+def _blur(images: Tensor, uniform: _Uniform) -> Tensor:
     """A turning or nodding head blurs some of the images, and the sensor adds its noise."""
     for share, streak in ((0.15, (1, 5)), (0.1, (5, 1))):
         blurred = torch.rand(len(images)).lt(share).nonzero().flatten().to(images.device)
         padding = (streak[0] // 2, streak[1] // 2)
         images[blurred] = avg_pool2d(images[blurred], streak, 1, padding, count_include_pad=False)
-    return images.addcmul_(torch.randn_like(images[:1]), dice.roll(0, 0.03))
+    return images.addcmul_(torch.randn_like(images[:1]), uniform.sample(0, 0.03))
 
 
 def _clutter(like: Tensor) -> Tensor:
-    dice = _Dice(len(like), like.device)
-    images = dice.roll(0, 0.5, channels=3) + dice.roll(0, 0.5)
+    uniform = _Uniform(len(like), like.device)
+    images = uniform.sample(0, 0.5, channels=3) + uniform.sample(0, 0.5)
     for cells in (3, 4, 7, 11, 24, 60):
         mode = "nearest" if cells in (4, 11) else "bilinear"
-        pattern = dice.field(like, cells, 1, mode) + dice.roll(0, 1) * dice.field(like, cells, 3, mode)
-        images = images + 0.4 * dice.roll(0, 1) ** 3 * pattern
+        pattern = uniform.field(like, cells, 1, mode) + uniform.sample(0, 1) * uniform.field(
+            like, cells, 3, mode
+        )
+        images = images + 0.4 * uniform.sample(0, 1) ** 3 * pattern
     return images.clamp(0, 1)

@@ -13,7 +13,7 @@ from prego_export.training.footage import Footage, Stretch
 from prego_export.training.holds import (
     MARGIN,
     SHORT,
-    Heard,
+    Recognized,
     fit_early_holds,
     fit_holds,
     fit_unknown_hold,
@@ -25,24 +25,24 @@ LEAST_DISTANCE_LIMIT = 0.65
 
 
 def calibrate(recognizer: Recognizer, footage: Footage, held_out: Container[int]) -> Calibration:
-    answers = _listen(recognizer, footage, held_out)
+    answers = _recognize_stretches(recognizer, footage, held_out)
     distances = [each.novelty[0] for _, recognitions in answers for each in recognitions]
     limit = max(LEAST_DISTANCE_LIMIT, MARGIN * float(np.quantile(distances, 0.98)))
-    heard = [
-        Heard(stretch.label, np.array([known_shares(each, limit) for each in recognitions]))
+    recognized = [
+        Recognized(stretch.label, np.array([known_shares(each, limit) for each in recognitions]))
         for stretch, recognitions in answers
     ]
     labels = [stretch.label for stretch in footage.stretches]
-    seconds = [len(stretch.places) / footage.rate for stretch in footage.stretches]
+    seconds = [len(stretch.indexes) / footage.rate for stretch in footage.stretches]
     short, usual = (lengths_at(quantile, labels, seconds, footage.classes) for quantile in (SHORT, 0.5))
-    holds = fit_holds(heard, short, footage.rate)
+    holds = fit_holds(recognized, short, footage.rate)
     return Calibration(
         holds=holds.round(3).tolist(),
         early_holds=fit_early_holds(holds, _successions(footage), short).round(3).tolist(),
         usual_lengths=np.nan_to_num(usual, posinf=0).round(3).tolist(),
-        unknown_hold=round(fit_unknown_hold(heard, short, footage.rate), 3),
+        unknown_hold=round(fit_unknown_hold(recognized, short, footage.rate), 3),
         distance_limit=round(limit, 3),
-        places=tuple(colours.astype(float).round(3).tolist() for colours in footage.places),
+        places=tuple(colours.astype(float).round(3).tolist() for colours in footage.scenes),
     )
 
 
@@ -51,7 +51,7 @@ def _successions(footage: Footage) -> set[tuple[int, int]]:
     return {(number[a], number[b]) for each in footage.recordings for a, b in pairwise(each.run.names)}
 
 
-def _listen(
+def _recognize_stretches(
     recognizer: Recognizer, footage: Footage, runs: Container[int]
 ) -> list[tuple[Stretch, list[Recognition]]]:
     """The recognizer's answers in each stretch of those runs."""
@@ -60,7 +60,7 @@ def _listen(
         if stretch.run != run:
             run = stretch.run
             recognizer.reset()
-        recognitions = [each for place in stretch.places if (each := recognizer.recognize(footage[place]))]
+        recognitions = [each for index in stretch.indexes if (each := recognizer.recognize(footage[index]))]
         if recognitions:
             answers.append((stretch, recognitions))
     if not answers:

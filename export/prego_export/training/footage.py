@@ -11,7 +11,7 @@ from prego_edge.errors import PregoError
 from prego_edge.vision.features import read_features
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.inference.spec import RecognizerSpec
-from prego_edge.vision.scenery import SAME_PLACE, Scenery, palette
+from prego_edge.vision.known_scenes import SAME_SCENE, KnownScenes, palette
 from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
 from prego_export.progress import track
@@ -26,7 +26,7 @@ class Stretch:
 
     run: int
     label: int
-    places: range
+    indexes: range
 
 
 class Footage(Sequence[np.ndarray]):
@@ -42,7 +42,7 @@ class Footage(Sequence[np.ndarray]):
         self.frames: dict[Recording, StoredFrames] = {}
         self._store = store
         self._blank = np.empty(spec.input_shape, np.uint8 if spec.input == "video" else np.float32)
-        self._scenery = Scenery()
+        self._scenes = KnownScenes()
         self.labels = np.concatenate(
             [self._read(run) for run in track(range(len(recordings)), "Reading the runs")]
         )
@@ -54,21 +54,21 @@ class Footage(Sequence[np.ndarray]):
             )
 
     @property
-    def places(self) -> Sequence[np.ndarray]:
+    def scenes(self) -> Sequence[np.ndarray]:
         """Palettes that cover where the steps are done."""
-        return self._scenery.learned
+        return self._scenes.learned
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, place: int) -> np.ndarray:  # type: ignore[override]
-        return self.take([range(len(self))[place]])[0]
+    def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
+        return self.take([range(len(self))[index]])[0]
 
-    def take(self, places: Iterable[int]) -> np.ndarray:
+    def take(self, indexes: Iterable[int]) -> np.ndarray:
         """Read rather than mapped: the pages of a map would count as this process's memory."""
         rows = []
-        for place in places:
-            self._store.seek(int(place) * self._blank.nbytes)
+        for index in indexes:
+            self._store.seek(int(index) * self._blank.nbytes)
             rows.append(np.frombuffer(self._store.read(self._blank.nbytes), self._blank.dtype))
         return np.stack(rows).reshape(-1, *self._blank.shape)
 
@@ -83,10 +83,10 @@ class Footage(Sequence[np.ndarray]):
         labels = labels_at(np.array(times), self.recordings[run], self.spec.steps)
         is_glance = np.zeros(len(labels), bool)
         if palettes and labels.any():
-            workplace = _survey(np.array(palettes)[labels != IDLE])
+            workplace = _recurring_scenes(np.array(palettes)[labels != IDLE])
             is_glance = (labels == IDLE) & [not workplace.is_familiar(colours) for colours in palettes]
             for colours in workplace.learned:
-                self._scenery.learn(colours)
+                self._scenes.learn(colours)
         for stretch in _stretches(run, np.where(is_glance, self.classes, labels), first):
             (self.glances if stretch.label == self.classes else self.stretches).append(stretch)
         self.frames[self.recordings[run]] = StoredFrames(self, first, np.array(times))
@@ -104,8 +104,8 @@ class StoredFrames(Sequence[Frame]):
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, place: int) -> Frame:  # type: ignore[override]
-        return Frame(self.footage[self.first + range(len(self))[place]], float(self.times[place]))
+    def __getitem__(self, index: int) -> Frame:  # type: ignore[override]
+        return Frame(self.footage[self.first + range(len(self))[index]], float(self.times[index]))
 
 
 def labels_at(times: np.ndarray, recording: Recording, steps: Sequence[str]) -> np.ndarray:
@@ -126,13 +126,13 @@ def _frames(recording: Recording, spec: RecognizerSpec) -> Iterator[Frame]:
         yield frame
 
 
-def _survey(palettes: np.ndarray) -> Scenery:
-    """The places in one run's steps. A view that hardly recurs is a glance in the middle of a step."""
+def _recurring_scenes(palettes: np.ndarray) -> KnownScenes:
+    """The scenes in one run's steps. A view that hardly recurs is a glance in the middle of a step."""
     sample = palettes[:: max(1, len(palettes) // SURVEYED_FRAMES)]
-    scenery = Scenery()
-    for colours in sample[(sample @ sample.T > 1 - SAME_PLACE**2).mean(axis=1) > RARE_VIEW]:
-        scenery.learn(colours)
-    return scenery
+    scenes = KnownScenes()
+    for colours in sample[(sample @ sample.T > 1 - SAME_SCENE**2).mean(axis=1) > RARE_VIEW]:
+        scenes.learn(colours)
+    return scenes
 
 
 def _stretches(run: int, labels: np.ndarray, first: int) -> list[Stretch]:

@@ -19,7 +19,7 @@ LABEL_SLACK = 0.7  # seconds at each end of a step, where the label may be early
 
 
 @dataclass(frozen=True)
-class Heard:
+class Recognized:
     """What the recognizer made of one labelled stretch of a correct run."""
 
     label: int
@@ -36,14 +36,14 @@ def lengths_at(quantile: float, labels: Sequence[int], seconds: Sequence[float],
     return np.array([np.quantile(each, quantile) if len(each) else np.inf for each in lengths])
 
 
-def fit_holds(heard: Sequence[Heard], short: np.ndarray, rate: float) -> np.ndarray:
+def fit_holds(recognized: Sequence[Recognized], short: np.ndarray, rate: float) -> np.ndarray:
     """The segmenter's `holds`: longer than the wavering in correct work, and short enough for each class."""
-    peaks = np.array([_peaks(evidence_rates(each.inside(rate), each.label) / rate) for each in heard])
+    peaks = np.array([_peaks(evidence_rates(each.inside(rate), each.label) / rate) for each in recognized])
     # How much evidence each class gathers while another is going on, in all but one stretch of twenty.
     wavering = MARGIN * np.quantile(peaks, 0.95, axis=0)
     # One odd stretch must not slow the alerts for good. A recognizer that wavers in most of them may.
     longest = max(LONG_HOLD, MARGIN * float(np.median(peaks.max(axis=1))))
-    wanted = np.maximum(USUAL_HOLD * _likeness(heard, rate), wavering.clip(max=longest))
+    wanted = np.maximum(USUAL_HOLD * _likeness(recognized, rate), wavering.clip(max=longest))
     # Never under two frames, or one bad frame would be a step.
     return np.minimum(wanted, short / 2).clip(min=1.5 / rate)
 
@@ -61,10 +61,10 @@ def fit_early_holds(
     return early
 
 
-def fit_unknown_hold(heard: Sequence[Heard], short: np.ndarray, rate: float) -> float:
+def fit_unknown_hold(recognized: Sequence[Recognized], short: np.ndarray, rate: float) -> float:
     """An unknown action lasts nearly as long as a step, and longer than any doubt in correct work."""
     usual = np.clip(0.75 * np.median(short[IDLE + 1 :]), *USUAL_UNKNOWN_HOLD)
-    worst = max(_peaks(doubt_rate(each.inside(rate)[:, each.label]) / rate) for each in heard)
+    worst = max(_peaks(doubt_rate(each.inside(rate)[:, each.label]) / rate) for each in recognized)
     return float(np.clip(MARGIN * worst, usual, LONGEST_UNKNOWN_HOLD))
 
 
@@ -74,11 +74,11 @@ def _peaks(amounts: np.ndarray) -> np.ndarray:
     return (sums - np.minimum.accumulate(sums.clip(max=0), axis=0)).max(axis=0)
 
 
-def _likeness(heard: Sequence[Heard], rate: float) -> np.ndarray:
+def _likeness(recognized: Sequence[Recognized], rate: float) -> np.ndarray:
     """How many times more often than usual two classes are taken for each other, from 1 to LOOK_ALIKE."""
-    confusion = np.zeros((heard[0].shares.shape[1],) * 2)
-    for label in {each.label for each in heard}:
-        confusion[label] = np.vstack([each.inside(rate) for each in heard if each.label == label]).mean(
+    confusion = np.zeros((recognized[0].shares.shape[1],) * 2)
+    for label in {each.label for each in recognized}:
+        confusion[label] = np.vstack([each.inside(rate) for each in recognized if each.label == label]).mean(
             axis=0
         )
     mutual = np.maximum(confusion, confusion.T)

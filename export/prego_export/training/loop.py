@@ -1,4 +1,4 @@
-"""What both stages of a fit share: the device, the draw of examples, and the descent."""
+"""What both stages of a fit share: the device, the draw of examples, and the optimizer."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -46,14 +46,14 @@ def draw(stretches: Sequence[Stretch], count: int, random: np.random.Generator) 
     """Every class is drawn equally often, and every run that shows it. So a short step is learned too."""
     frames: Counter[tuple[int, int]] = Counter()
     for stretch in stretches:
-        frames[stretch.label, stretch.run] += len(stretch.places)
+        frames[stretch.label, stretch.run] += len(stretch.indexes)
     # A sliver between two labels is a slip of the labeller's hand, and gets no full share.
     shares = {key: min(1.0, length / 8) for key, length in frames.items()}
     totals: defaultdict[int, float] = defaultdict(float)
     for (label, _), share in shares.items():
         totals[label] += share
     per_frame = {key: shares[key] / totals[key[0]] / frames[key] for key in frames}
-    weights = np.array([len(each.places) * per_frame[each.label, each.run] for each in stretches])
+    weights = np.array([len(each.indexes) * per_frame[each.label, each.run] for each in stretches])
     return [stretches[index] for index in random.choice(len(stretches), count, p=weights / weights.sum())]
 
 
@@ -63,7 +63,7 @@ def soft_targets(stretches: Sequence[Stretch], classes: int) -> Tensor:
     return (1 - SMOOTHING) * torch.eye(classes) + SMOOTHING * shown / shown.sum()
 
 
-def descend(groups: list[dict[str, Any]], loss: Callable[[int], Tensor], updates: int, label: str) -> None:
+def optimize(groups: list[dict[str, Any]], loss: Callable[[int], Tensor], updates: int, label: str) -> None:
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda done: min((done + 1) / (WARM_UP * updates), (1 - done / updates) / (1 - WARM_UP))

@@ -29,8 +29,8 @@ class Mirror:
         plain, mirrored = np.zeros((2, footage.classes, footage.classes))
         network.eval()
         for label in {stretch.label for stretch in stretches}:
-            places = np.concatenate([each.places for each in stretches if each.label == label])
-            images = as_input(footage.take(places[np.arange(FRAMES) * len(places) // FRAMES]), network)
+            indexes = np.concatenate([each.indexes for each in stretches if each.label == label])
+            images = as_input(footage.take(indexes[np.arange(FRAMES) * len(indexes) // FRAMES]), network)
             plain[label], mirrored[label] = _votes(network, images), _votes(network, images.flip(3))
         network.train()
         self._safe, self.is_decided = mirror_safe(plain, mirrored), True
@@ -53,5 +53,5 @@ def mirror_safe(plain: np.ndarray, mirrored: np.ndarray) -> set[int]:
 
 @torch.no_grad()
 def _votes(network: Network, images: Tensor) -> np.ndarray:
-    logits = network.judge(encode(network, images))[:, :-1]
+    logits = network.frame_classifier(encode(network, images))[:, :-1]
     return np.bincount(logits.argmax(dim=1).cpu(), minlength=logits.shape[1]) / len(images)

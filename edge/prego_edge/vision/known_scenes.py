@@ -1,7 +1,7 @@
 """Whether the camera still points at the work, from the picture's colours.
 
 The recognizer cannot tell a strange action at the bench from a glance across the hall: both are new to it.
-But the first keeps the colours of the places where known steps were seen, however the head turns.
+But the first keeps the colours of the scenes where known steps were seen, however the head turns.
 """
 
 from collections import deque
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 LEVELS = 6  # of each colour channel
-SAME_PLACE = 0.28  # Hellinger distance
+SAME_SCENE = 0.28  # Hellinger distance
 REMEMBERED = 32
 
 # Each value is shared between its two nearest levels, so a plain surface never jumps from bin to bin.
@@ -25,18 +25,18 @@ def palette(image: np.ndarray) -> np.ndarray:
     return np.sqrt(counts.ravel() / len(red))
 
 
-class Scenery:
-    """The places in the taught runs, and those where this camera has lately seen a step."""
+class KnownScenes:
+    """The scenes in the taught runs, and those where this camera has lately seen a step."""
 
     def __init__(self, taught: Sequence[Sequence[float]] = ()) -> None:
         self.learned: deque[np.ndarray] = deque(maxlen=REMEMBERED)
         self._taught = np.array(taught, np.float32).reshape(-1, LEVELS**3)
         self._known = self._taught
 
-    def is_familiar(self, colours: np.ndarray, within: float = SAME_PLACE) -> bool:
+    def is_familiar(self, colours: np.ndarray, within: float = SAME_SCENE) -> bool:
         return bool((self._known @ colours).max(initial=0) > 1 - within**2)
 
     def learn(self, colours: np.ndarray) -> None:
-        if not self.is_familiar(colours, SAME_PLACE / 2):
+        if not self.is_familiar(colours, SAME_SCENE / 2):
             self.learned.append(colours)
             self._known = np.vstack([self._taught, *self.learned])

@@ -16,8 +16,8 @@ from prego_export.networks.oadtr import OadTr
 from prego_export.networks.recognizer import Network
 from prego_export.progress import track
 from prego_export.training.augment import vary
-from prego_export.training.lesson import Lesson
-from prego_export.training.loop import as_input, descend, draw, encode, soft_targets
+from prego_export.training.loop import as_input, draw, encode, optimize, soft_targets
+from prego_export.training.training_set import TrainingSet
 
 LEAST_SPACING = 0.05
 CLIP = 16  # frames
@@ -35,30 +35,30 @@ class Clip:
     label: int
 
 
-def fit_head(network: Network, lesson: Lesson) -> None:
-    clips = _encode_clips(network, lesson, count=lesson.updates // 4)
-    _place_centres(network, clips)
-    targets = soft_targets(lesson.stretches, lesson.footage.classes)
-    fit_motion(network, clips, targets, max(60, lesson.updates // 4), lesson.random)
+def fit_head(network: Network, training: TrainingSet) -> None:
+    clips = _encode_clips(network, training, count=training.updates // 4)
+    _fit_centres(network, clips)
+    targets = soft_targets(training.stretches, training.footage.classes)
+    fit_on_clips(network, clips, targets, max(60, training.updates // 4), training.random)
 
 
 @torch.no_grad()
-def _encode_clips(network: Network, lesson: Lesson, count: int) -> list[Clip]:
+def _encode_clips(network: Network, training: TrainingSet, count: int) -> list[Clip]:
     """Short clips from inside the steps, each in a light and from a viewpoint of its own."""
-    one_of_each = list({stretch.label: stretch for stretch in lesson.stretches}.values())
+    one_of_each = list({stretch.label: stretch for stretch in training.stretches}.values())
     clips = []
-    for stretch in track(one_of_each + draw(lesson.stretches, count, lesson.random), "Encoding clips"):
-        first = lesson.random.integers(max(1, len(stretch.places) - CLIP + 1))
-        places = stretch.places[first : first + CLIP]
+    for stretch in track(one_of_each + draw(training.stretches, count, training.random), "Encoding clips"):
+        first = training.random.integers(max(1, len(stretch.indexes) - CLIP + 1))
+        indexes = stretch.indexes[first : first + CLIP]
         # One batch size throughout: each new one costs the convolutions a fresh plan.
-        inputs = as_input(lesson.footage.take(np.resize(places, CLIP)), network)
+        inputs = as_input(training.footage.take(np.resize(indexes, CLIP)), network)
         if network.takes_pictures:
-            inputs = vary(lesson.mirror.flip_some(inputs, [stretch.label], lesson.random), as_clip=True)
-        clips.append(Clip(encode(network, inputs)[: len(places)].cpu().numpy(), stretch.label))
+            inputs = vary(training.mirror.flip_some(inputs, [stretch.label], training.random), as_clip=True)
+        clips.append(Clip(encode(network, inputs)[: len(indexes)].cpu().numpy(), stretch.label))
     return clips
 
 
-def _place_centres(network: Network, clips: Sequence[Clip]) -> None:
+def _fit_centres(network: Network, clips: Sequence[Clip]) -> None:
     sums = torch.zeros_like(network.centres, device="cpu")
     for clip in clips:
         sums[clip.label] += normalize(torch.from_numpy(clip.features)).sum(dim=0)
@@ -67,7 +67,7 @@ def _place_centres(network: Network, clips: Sequence[Clip]) -> None:
     network.spacing.fill_(max(LEAST_SPACING, float(gaps.median())) if len(gaps) else 1)
 
 
-def fit_motion(
+def fit_on_clips(
     network: Network, clips: Sequence[Clip], targets: Tensor, updates: int, random: np.random.Generator
 ) -> None:
     by_class: dict[int, list[Clip]] = {}
@@ -79,7 +79,7 @@ def fit_motion(
         rows, labels = zip(*(shuffled_sequence(groups, random) for _ in range(BATCH)), strict=True)
         features = torch.from_numpy(np.stack(rows)).to(device)
         wanted = targets[torch.from_numpy(np.stack(labels))].to(device)
-        alone = network.judge(features)[..., :-1].detach()
+        alone = network.frame_classifier(features)[..., :-1].detach()
         if isinstance(head, OadTr):
             scored = min(SEQUENCE, max(1, ATTENDED_FRAMES // BATCH // head.shape.window))
             logits, wanted = alone[:, -scored:] + head(features, last=scored), wanted[:, -scored:]
@@ -89,7 +89,7 @@ def fit_motion(
 
     head.train()
     rate = LEARNING_RATE / head.classify.in_features
-    descend([{"params": list(head.parameters()), "lr": rate}], loss, updates, "Learning how the steps move")
+    optimize([{"params": list(head.parameters()), "lr": rate}], loss, updates, "Learning how the steps move")
     head.eval()
 
 

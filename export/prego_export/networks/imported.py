@@ -6,7 +6,7 @@ from prego_export.networks.heads import Head
 from prego_export.networks.layers import to_images
 
 
-class PlainNetwork(nn.Module):
+class ImportedNetwork(nn.Module):
     """A backbone and a head as their authors joined them. It has no measure of novelty."""
 
     def __init__(self, backbone: nn.Module | None, head: Head) -> None:

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 from prego_edge.core.segmenter import IDLE
 from prego_export.networks.recognizer import Network, PeakPooled
 from prego_export.training.augment import elsewhere, graft, occlude, vary
-from prego_export.training.lesson import Lesson
-from prego_export.training.loop import SMOOTHING, as_input, descend, draw, encode, soft_targets
+from prego_export.training.loop import SMOOTHING, as_input, draw, encode, optimize, soft_targets
+from prego_export.training.training_set import TrainingSet
 
 BATCH = 32
 ELSEWHERE = 2  # made-up pictures in each batch that do not show the work
@@ -18,42 +18,42 @@ MIRROR_FROM = 0.4  # of the first fit
 # Edges and colours need no teaching, and these stages take a third of the time to train.
 FROZEN_STAGES = 2
 BACKBONE_RATE = 2e-3
-JUDGE_RATE = 3e-3
+CLASSIFIER_RATE = 3e-3
 
 
-def fit_looks(network: Network, lesson: Lesson) -> None:
-    footage, updates, random = lesson.footage, lesson.updates, lesson.random
-    drawn = np.array(draw(lesson.stretches, updates * BATCH, random)).reshape(updates, BATCH)
-    if lesson.glances:
-        drawn[:, BATCH // 2] = draw(lesson.glances, updates, random)
-    targets = soft_targets(lesson.stretches, footage.classes + 1).to(network.centres.device)
+def fit_backbone(network: Network, training: TrainingSet) -> None:
+    footage, updates, random = training.footage, training.updates, training.random
+    drawn = np.array(draw(training.stretches, updates * BATCH, random)).reshape(updates, BATCH)
+    if training.glances:
+        drawn[:, BATCH // 2] = draw(training.glances, updates, random)
+    targets = soft_targets(training.stretches, footage.classes + 1).to(network.centres.device)
     targets[-1], targets[-1, -1] = 0, 1
 
     def loss(update: int) -> Tensor:
         labels = [each.label for each in drawn[update]]
-        places = [each.places[random.integers(len(each.places))] for each in drawn[update]]
-        inputs, wanted = as_input(footage.take(places), network), targets[labels]
+        indexes = [each.indexes[random.integers(len(each.indexes))] for each in drawn[update]]
+        inputs, wanted = as_input(footage.take(indexes), network), targets[labels]
         if network.takes_pictures:
-            if update >= MIRROR_FROM * updates and not lesson.mirror.is_decided:
-                lesson.mirror.decide(network, footage, lesson.stretches)
-            inputs = lesson.mirror.flip_some(inputs, labels, random)
-            _add_strangers(inputs, wanted, targets)
+            if update >= MIRROR_FROM * updates and not training.mirror.is_decided:
+                training.mirror.decide(network, footage, training.stretches)
+            inputs = training.mirror.flip_some(inputs, labels, random)
+            _add_outliers(inputs, wanted, targets)
             # A strange thing in an idle picture is no occlusion: it is what an unknown action looks like.
             inputs = occlude(vary(inputs), spared=wanted[:, IDLE] > 0.5)
-        return cross_entropy(network.judge(encode(network, inputs)), wanted)
+        return cross_entropy(network.frame_classifier(encode(network, inputs)), wanted)
 
     if isinstance(network.encode, PeakPooled):
         network.encode.stages[:FROZEN_STAGES].requires_grad_(False)
     groups = [
         {"params": [each for each in network.encode.parameters() if each.requires_grad], "lr": BACKBONE_RATE},
-        {"params": list(network.judge.parameters()), "lr": JUDGE_RATE},
+        {"params": list(network.frame_classifier.parameters()), "lr": CLASSIFIER_RATE},
     ]
     network.train()
-    descend(groups, loss, updates, "Learning how the steps look")
+    optimize(groups, loss, updates, "Learning how the steps look")
     network.eval()
 
 
-def _add_strangers(images: Tensor, wanted: Tensor, targets: Tensor) -> None:
+def _add_outliers(images: Tensor, wanted: Tensor, targets: Tensor) -> None:
     """Turn the first images into what no correct run shows, so that the network learns to be unsure."""
     away, grafts = slice(ELSEWHERE), slice(ELSEWHERE, ELSEWHERE + GRAFTS)
     images[away], wanted[away] = elsewhere(images[away]), targets[-1]

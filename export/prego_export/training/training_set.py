@@ -9,7 +9,7 @@ from prego_export.training.mirror import Mirror
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     footage: Footage
     held_out: set[int]
     updates: int
