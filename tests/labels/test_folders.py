@@ -146,3 +146,10 @@ def test_features_are_read_as_the_station_reads_them(tmp_path):
     np.save(tmp_path / "a.npy", np.zeros(20, np.float32))
     with pytest.raises(PregoError, match=r"a\.npy: has shape \[20\]"):
         read_recordings(tmp_path, 4)
+
+
+def test_each_step_has_its_box_whatever_the_order_of_the_rows(add, tmp_path):
+    rows = "start,end,step,x,y,width,height\n5,8,lid,,,,\n4,5,idle,0,0,1,1\n0,4,wheel,0.1,0.2,0.3,0.4\n"
+    add("a.mp4").with_suffix(".csv").write_text(rows)
+    [recording] = read_recordings(tmp_path)
+    assert (recording.run.names, recording.boxes) == (("wheel", "lid"), ((0.1, 0.2, 0.3, 0.4), None))

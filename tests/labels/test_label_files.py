@@ -1,11 +1,14 @@
 import json
+from datetime import time, timedelta
 from pathlib import Path
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from prego_edge.errors import PregoError
+from prego_export.labels import Box
 from prego_export.labels.checks import tidy
 from prego_export.labels.folder import read_labels
 from prego_export.labels.label_studio import read_timeline
@@ -34,6 +37,13 @@ def table(tmp_path, text):
         "note\tstep\tstart_time\tend_time\nok\t screw \t00:01:01\t00:01:15.5\n\tfit  wheel\t.5\t12.25 s\n",
         "start,end,step\n[s],[s],\n0.5,12.25,fit\u00a0wheel\n61,75.5,screw\u200b\n",
         "start,end,step,\n0,0.5,idle,\n0.5,12.25,fit wheel,\nstart,end,step,\n61,75.5,screw,\n",
+        "step,label,start,end\n1,fit wheel,0.5,12.25\n2,screw,61,75.5\n",
+        "Step #,Description,Start,Duration\nStep 1,fit wheel,0.5,11.75\nStep 2,screw,61,14.5\n",
+        "start (ms),end (ms),step\n500,12250,fit wheel\n61000,75500,screw\n",
+        "Observation id,Description,Subject,Behavior,Start (s),Stop (s),Duration (s),Comment start\n"
+        "run,line 4,Al,fit wheel,0.500,12.250,11.750,\nrun,line 4,Al,screw,61.000,75.500,14.500,\n",
+        "Begin Time - hh:mm:ss.ms\tBegin Time - ss.msec\tEnd Time - msec\tDuration - ss.msec\tdefault\n"
+        "00:00:00.500\t0.5\t12250\t11.75\tfit wheel\n00:01:01.000\t61.0\t75500\t14.5\tscrew\n",
     ],
 )
 def test_tables_as_spreadsheets_save_them_read_alike(tmp_path, text):
@@ -64,9 +74,76 @@ def test_grouped_thousands(cell):
     assert seconds(cell) == 1251.467
 
 
-def test_milliseconds_are_not_taken_for_seconds(tmp_path):
+def test_a_unit_that_is_not_time_is_not_taken_for_seconds(tmp_path):
     with pytest.raises(PregoError, match="in seconds"):
-        table(tmp_path, "start (ms),end (ms),step\n0,50,a\n")
+        table(tmp_path, "start (frames),end (frames),step\n0,50,a\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("step,Arbeit,start,end\n1,a,0,5\n2,b,5,9\n", "'step' only numbers the rows. If 'Arbeit' names"),
+        ("who,what,start,end\nAl,a,0,5\n", "no column names the steps; .* who, what"),
+    ],
+)
+def test_a_doubtful_column_of_names_is_asked_about(tmp_path, text, message):
+    with pytest.raises(PregoError, match=message):
+        table(tmp_path, text)
+
+
+def test_numbers_may_be_the_names_of_steps(tmp_path):
+    text = "start,end,step,operator,note\n0,5,1,Al,slow\n5,9,2,Al,fast\n"
+    assert table(tmp_path, text) == [(0, 5, "1"), (5, 9, "2")]
+
+
+def test_a_workbook_is_read_whatever_format_its_times_have(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on line 4"])
+    sheet = book.create_sheet("labels")
+    for row in [
+        ["Step", "Label", "Start", "End"],
+        [1, "fit wheel", 0.5, time(0, 0, 12, 250_000)],
+        [],
+        [2, "screw", timedelta(seconds=61), "1:15,5"],
+    ]:
+        sheet.append(row)
+    book.save(path := tmp_path / "run.xlsx")
+    assert spans(read_labels(path, tmp_path / "run.mp4", 80)) == STEPS
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(PregoError, match="'labels' and 'labels Copy' both hold labels"):
+        read_labels(path, tmp_path / "run.mp4", 80)
+    path.write_text("start,end,step")
+    with pytest.raises(PregoError, match=r"not a readable \.xlsx workbook"):
+        read_labels(path, tmp_path / "run.mp4", 80)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "start,end,step,x,y,width,height\n0,5,a,0.25,0.5,0.125,0.5\n5,9,b,,,,\n",
+        "Start;End;Step;Left;Top;W;H\n0;5;a;0,25;0,5;0,125;0,505\n5;9;b\n",
+        "x,y,width,height,start,end,step\n25%,50 %,12.5%,50%,0,5,a\n-,-,-,-,5,9,b\n",
+        "start,end,step,x (%),y (%),width (%),height (%)\n0,5,a,25,50,12.5,50\n5,9,b,NA,NA,NA,NA\n",
+    ],
+)
+def test_the_units_box_is_read_where_a_row_has_one(text):
+    assert [each.box for each in read_table(Path("run.csv"), text)] == [Box(0.25, 0.5, 0.125, 0.5), None]
+
+
+@pytest.mark.parametrize(
+    ("box", "message"),
+    [
+        ("120,80,64,48", "looks like pixels"),
+        ("0.8,0.1,0.4,0.2", "reaches outside the picture"),
+        ("-0.2,0.1,0.4,0.2", "reaches outside the picture"),
+        ("0.1,0.1,0,0.2", "has no area"),
+        ("0.1,0.1,0.2,", "height is ''"),
+    ],
+)
+def test_a_box_that_cannot_be_right_is_named_with_its_row(tmp_path, box, message):
+    with pytest.raises(PregoError, match=rf"run\.csv:2: .*{message}"):
+        table(tmp_path, f"start,end,step,x,y,width,height\n0,5,a,{box}\n")
 
 
 @given(st.integers(0, 10_000_000), st.sampled_from(".,"))

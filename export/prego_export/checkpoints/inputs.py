@@ -19,7 +19,7 @@ from prego_edge.vision.inference.spec import RecognizerSpec
 from prego_edge.vision.video import VIDEO_SUFFIXES, read_frames, video_duration
 from prego_export.labels import Recording, read_recordings
 from prego_export.labels.folder import correct_runs
-from prego_export.labels.namesakes import Namesakes
+from prego_export.labels.pairing import Pairing
 from prego_export.onnx.export import COMPARED_FRAMES, STRETCH, Samples
 from prego_export.progress import track, warning
 from prego_export.training.footage import labels_at
@@ -68,8 +68,8 @@ def read_samples(path: Path, spec: RecognizerSpec) -> Samples:
     """Stretches spread over a file, or over a folder of them, with their classes if they have label files."""
     is_features = spec.input == "features"
     files = sample_files(path, features=is_features)
-    namesakes = Namesakes(files if path.is_dir() else [])
-    is_labelled = any(namesakes.label_file(file, [".csv"]) for file in files)
+    pairing = Pairing(files if path.is_dir() else [])
+    is_labelled = any(pairing.label_file(file, [".csv"]) for file in files)
     recordings = read_recordings(path, spec.sampling.rate if is_features else None) if is_labelled else []
     labelled = {recording.video: recording for recording in recordings}
     total = sum(

@@ -19,7 +19,7 @@ from prego_export.evaluation.table import Figures, figures
 from prego_export.folders import files_in
 from prego_export.labels.checks import tidy
 from prego_export.labels.folder import STAGED_MISTAKES, read_labels
-from prego_export.labels.namesakes import Namesakes
+from prego_export.labels.pairing import Pairing
 from prego_export.labels.segments import Segment
 from prego_export.progress import console, track, warning
 
@@ -31,13 +31,13 @@ def evaluate(
     files |= {file: True for path in faulty for file, _ in _inputs_at(path)}
     if left_out and setup.llm:
         raise PregoError("the bundle's own runs are left out for the graph only; give other runs with --llm")
-    namesakes = Namesakes(file for file in files if file.suffix.lower() not in STEP_LISTS)
+    pairing = Pairing(file for file in files if file.suffix.lower() not in STEP_LISTS)
     with Player(bundle, setup) as player:
         pending = track(files.items(), "Judging", len(files)) if console.is_terminal else files.items()
         results = [
             each
             for file, wrong in pending
-            for each in _judge_file(player, file, namesakes.label_file(file), wrong)
+            for each in _judge_file(player, file, pairing.label_file(file), wrong)
         ]
     taught = {(run.run, run.names) for run in player.rules.runs}
     if known := sum((each.run.run, each.run.names) in taught for each in results):

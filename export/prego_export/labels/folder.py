@@ -12,15 +12,15 @@ from prego_edge.vision.video import VIDEO_SUFFIXES, video_duration, video_rate
 from prego_export.folders import files_in
 from prego_export.labels.checks import doubts, tidy, unify_spelling
 from prego_export.labels.label_studio import read_timeline
-from prego_export.labels.namesakes import LABEL_SUFFIXES, Namesakes
+from prego_export.labels.pairing import LABEL_SUFFIXES, Pairing
 from prego_export.labels.per_frame import read_frame_lines
-from prego_export.labels.segments import MAX_BYTES, Segment
-from prego_export.labels.table import read_table
+from prego_export.labels.segments import MAX_BYTES, Box, Segment
+from prego_export.labels.table import read_table, read_workbook
 from prego_export.progress import warning
 
 STAGED_MISTAKES = "mistakes"
 SUPPORTED = (
-    "labels are a CSV table with the headings start,end,step (in seconds), "
+    "labels are a CSV or .xlsx table with the headings start,end,step (in seconds), "
     "a Label Studio timeline (.json), or one step name for each frame (.txt)"
 )
 
@@ -30,6 +30,7 @@ class Recording:
     video: Path
     duration: float
     run: Run
+    boxes: tuple[Box | None, ...] = ()  # the unit at the end of each of `run.steps`, where it is marked
 
 
 def read_recordings(
@@ -48,12 +49,12 @@ def read_recordings(
         if staged.suffix.lower() in suffixes:
             _duration(staged, feature_rate)  # a damaged one should not wait for the end of the training
     durations = [_duration(video, feature_rate) for video in videos]
-    namesakes = Namesakes(videos)
-    labels = unify_spelling([_steps_of(*pair, namesakes) for pair in zip(videos, durations, strict=True)])
+    pairing = Pairing(videos)
+    labels = unify_spelling([_steps_of(*pair, pairing) for pair in zip(videos, durations, strict=True)])
     for doubt in doubts(labels):
         warn(doubt)
     return [
-        Recording(video, duration, _run(video, folder, segments))
+        Recording(video, duration, _run(video, folder, segments), tuple(each.box for each in segments))
         for video, duration, segments in zip(videos, durations, labels, strict=True)
     ]
 
@@ -81,6 +82,8 @@ def read_labels(path: Path, video: Path, duration: float) -> list[Segment]:
     if kind == ".json":
         rate = None if holds_features(video) else video_rate(video)
         segments = read_timeline(path, read_text(path, MAX_BYTES), video.name, rate)
+    elif kind == ".xlsx":
+        segments = read_workbook(path)
     elif kind in LABEL_SUFFIXES:
         text = read_text(path, MAX_BYTES)
         segments = read_table(path, text)
@@ -91,17 +94,17 @@ def read_labels(path: Path, video: Path, duration: float) -> list[Segment]:
     return segments
 
 
-def _steps_of(video: Path, duration: float, namesakes: Namesakes) -> list[Segment]:
-    path = _label_file(video, namesakes)
+def _steps_of(video: Path, duration: float, pairing: Pairing) -> list[Segment]:
+    path = _label_file(video, pairing)
     steps = tidy(read_labels(path, video, duration), duration)
     if not steps:
         raise PregoError(f"{path}: no step is labelled in it")
     return steps
 
 
-def _label_file(video: Path, namesakes: Namesakes) -> Path:
-    others = (file for file in namesakes.of(video) if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".npy"))
-    if found := namesakes.label_file(video) or namesakes.project_export(video) or next(others, None):
+def _label_file(video: Path, pairing: Pairing) -> Path:
+    others = (file for file in pairing.of(video) if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".npy"))
+    if found := pairing.label_file(video) or pairing.project_export(video) or next(others, None):
         return found
     raise PregoError(f"{video}: its label file {video.stem}.csv is missing; {SUPPORTED}")
 

@@ -1,11 +1,21 @@
 """A labelled stretch of a video, and the place in its file that an error should point to."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from prego_edge.errors import PregoError
 from prego_edge.files import MIB
 
 MAX_BYTES = 64 * MIB
+
+
+class Box(NamedTuple):
+    """Where the unit is, in fractions of the picture's width and height, from its top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
 
 
 @dataclass(frozen=True)
@@ -14,6 +24,7 @@ class Segment:
     end: float
     step: str
     place: str
+    box: Box | None = None  # at `end`
 
     def error(self, cause: str) -> PregoError:
         return PregoError(f"{self.place}: {cause}")

@@ -1,39 +1,39 @@
-"""Labels as a table of `start`, `end` and `step`, in the shapes that spreadsheets save."""
+"""Labels as a table of `start`, `end` and `step`, as spreadsheets and annotation tools save it."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from prego_edge.errors import PregoError
-from prego_export.labels.segments import Segment
+from prego_export.labels.headings import SECONDS, Column, columns_of
+from prego_export.labels.segments import Box, Segment
+from prego_export.labels.sheets import SEPARATORS, Row, table_rows, workbook_sheets
 
-SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 50
-_HEADINGS = {
-    "start": {"start", "starttime", "begin", "from"},
-    "end": {"end", "endtime", "stop", "to"},
-    "step": {"step", "stepname", "label", "action"},
-}
+BOX_SLACK = 0.01  # of the picture: a box that touches an edge may be rounded past it
 _TIME = re.compile(r"((?:\d+:){0,2})(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?\s*(?:s|sec)?", re.IGNORECASE)
 # A mark groups thousands only where a decimal mark follows, or where it cannot be one itself.
 _THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.)|\.(?=\d{3},)|[\s'](?=\d{3}))")
-_SECONDS = r"s|secs?|seconds|mm:ss"
-
-Row = tuple[int, list[str]]
+_UNIT = re.compile(rf"[(\[]?({SECONDS})[)\]]?")
+_NUMBERING = re.compile(r"(?:step|no\.?|#)?\s*(\d{1,9})(?:[.)]|[.,]0)?", re.IGNORECASE)
+_REMARKS = re.compile("note|comment|remark", re.IGNORECASE)
+_BLANKS = {"", "-", "\N{EN DASH}", "n/a", "na", "nan", "#n/a", "null", "none"}
 
 
 def read_table(path: Path, text: str) -> list[Segment] | None:
     """The table's rows, or None if `text` has no row of headings."""
-    for separator in SEPARATORS:
-        rows = table_rows(path, text, separator)
-        for _, cells in islice(rows, MAX_TITLE_ROWS):
-            if columns := _columns(cells):
-                body = (row for row in rows if not _columns(row[1]) and not _is_units(row[1], columns))
-                return [_segment(path, row, columns, len(cells)) for row in body]
-    return None
+    tables = (_segments(str(path), table_rows(path, text, separator)) for separator in SEPARATORS)
+    return next((table for table in tables if table is not None), None)
+
+
+def read_workbook(path: Path) -> list[Segment] | None:
+    """The rows of the one sheet that holds labels, or None if there is none."""
+    sheets = {name: _segments(f"{path}[{name}]", iter(rows)) for name, rows in workbook_sheets(path).items()}
+    labelled = [name for name, segments in sheets.items() if segments]
+    if len(labelled) > 1:
+        raise PregoError(f"{path}: the sheets {labelled[0]!r} and {labelled[1]!r} both hold labels; keep one")
+    return sheets[labelled[0]] if labelled else None
 
 
 def seconds(cell: str) -> float | None:
@@ -47,47 +47,108 @@ def seconds(cell: str) -> float | None:
     return round(sum(part * 60**power for power, part in enumerate(reversed(parts))), 6)
 
 
-def table_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise PregoError(f"{path}:{reader.line_num}: not a readable table: {error}") from None
+def _segments(source: str, rows: Iterator[Row]) -> list[Segment] | None:
+    doubt = None
+    for line, headings in islice(rows, MAX_TITLE_ROWS + 1):
+        columns = columns_of(headings)
+        meanings = {column.meaning for column in columns}
+        if "start" not in meanings or not meanings & {"end", "duration"}:
+            continue
+        if "step" in meanings:
+            return _body(source, line, columns, len(headings), rows)
+        listed = ", ".join(filter(None, headings))[:200]
+        doubt = f"{source}:{line}: no column names the steps; head one of these 'step': {listed}"
+    if doubt:
+        raise PregoError(doubt)
+    return None
 
 
-def _columns(cells: list[str]) -> list[int] | None:
-    # "Start (s)" and "start_time" are headings too. "Start (ms)" is not: its times would be misread.
-    words = [re.sub(rf"[ _(\[]({_SECONDS})[)\]]?$|[\W_]", "", cell.casefold()) for cell in cells]
-    columns = []
-    for heading, spellings in _HEADINGS.items():
-        found = [index for index, word in enumerate(words) if word in spellings]
-        if not found:
-            return None
-        columns.append(words.index(heading) if heading in words else found[0])
-    return columns
+def _body(
+    source: str, line: int, columns: Sequence[Column], width: int, rows: Iterator[Row]
+) -> list[Segment]:
+    named = {column.meaning: column for column in reversed(columns)}
+    if len(absent := [side for side in Box._fields if side not in named]) == 1:
+        raise PregoError(f"{source}:{line}: a box needs x, y, width and height; {absent[0]} is missing")
+    body = [row for row in rows if not _repeats_heading(row[1], named["start"])]
+    named["step"] = _step_column(f"{source}:{line}", columns, [cells for _, cells in body])
+    return [_segment(f"{source}:{line}", cells, named, width) for line, cells in body]
 
 
-def _is_units(cells: list[str], columns: list[int]) -> bool:
-    times = [cells[column] for column in columns[:2] if column < len(cells)]
-    return len(times) == 2 and all(re.fullmatch(rf"[(\[]?({_SECONDS})[)\]]?", time) for time in times)
+def _repeats_heading(cells: list[str], column: Column) -> bool:
+    """Headings recur where tables were joined, and a row of units may follow them."""
+    cell = column.cell(cells)
+    return cell.casefold() == column.heading.casefold() or bool(_UNIT.fullmatch(cell))
 
 
-def _segment(path: Path, row: Row, columns: list[int], width: int) -> Segment:
-    line, cells = row
-    place = f"{path}:{line}"
+def _step_column(place: str, columns: Sequence[Column], body: Sequence[list[str]]) -> Column:
+    """The column of names. Sheets often number their rows under `step`, and name them beside it."""
+
+    def has_words(column: Column) -> bool:
+        cells = filter(None, map(column.cell, body))
+        return any(not _NUMBERING.fullmatch(cell) and seconds(cell) is None for cell in cells)
+
+    named = [column for column in columns if column.meaning == "step"]
+    if best := next(filter(has_words, named), None):
+        return best
+    others = [each for each in columns if not each.meaning and not _REMARKS.search(each.heading)]
+    numbers = [int(match[1]) for cells in body if (match := _NUMBERING.fullmatch(named[0].cell(cells)))]
+    if len(body) > 1 and numbers == list(range(1, len(body) + 1)):
+        for other in filter(has_words, others):
+            if len(set(filter(None, map(other.cell, body)))) > len(body) / 2:
+                raise PregoError(
+                    f"{place}: the column {named[0].heading!r} only numbers the rows. If {other.heading!r} "
+                    "names the steps, head it 'label'; if it does not, head it 'note'"
+                )
+    return named[0]
+
+
+def _segment(place: str, cells: list[str], named: dict[str | None, Column], width: int) -> Segment:
     if any(cells[width:]):
         raise PregoError(f"{place}: more cells than headings; quote a value that contains the separator")
-    start, end, step = (cells[column] if column < len(cells) else "" for column in columns)
+    step = named["step"].cell(cells)
     if "\n" in step:
         raise PregoError(f"{place}: the step's name spans several lines; is a quote left open?")
-    return Segment(_time(place, "start", start), _time(place, "end", end), step, place)
+    start = _time(place, named["start"], cells)
+    end = (
+        _time(place, named["end"], cells)
+        if "end" in named
+        else start + _time(place, named["duration"], cells)
+    )
+    sides = [named[side] for side in Box._fields if side in named]
+    return Segment(start, round(end, 6), step, place, _box(place, sides, cells) if len(sides) == 4 else None)
 
 
-def _time(place: str, heading: str, cell: str) -> float:
-    time = seconds(cell)
-    if time is None:
-        raise PregoError(f"{place}: {heading} is {cell[:40]!r}; write seconds (83.5) or mm:ss (1:23.5)")
-    return time
+def _time(place: str, column: Column, cells: list[str]) -> float:
+    cell = column.cell(cells)
+    if (time := seconds(cell)) is None:
+        raise PregoError(
+            f"{place}: {column.meaning} is {cell[:40]!r}; write seconds (83.5) or mm:ss (1:23.5)"
+        )
+    return round(time * column.scale, 6)
+
+
+def _box(place: str, sides: Sequence[Column], cells: list[str]) -> Box | None:
+    if all(side.cell(cells).casefold() in _BLANKS for side in sides):
+        return None
+    x, y, width, height = (_fraction(place, side, cells) for side in sides)
+    written = f"{place}: the box ({', '.join(side.cell(cells)[:20] for side in sides)})"
+    if max(x, y, width, height) >= 2:
+        raise PregoError(f"{written} looks like pixels; write fractions of the picture, from 0 to 1")
+    if min(x, y) < -BOX_SLACK or max(x + width, y + height) > 1 + BOX_SLACK:
+        raise PregoError(f"{written} reaches outside the picture; x and y are its top left corner")
+    left, top = max(x, 0), max(y, 0)
+    box = Box(left, top, round(min(x + width, 1) - left, 6), round(min(y + height, 1) - top, 6))
+    if min(box.width, box.height) <= 0:
+        raise PregoError(f"{written} has no area; leave its cells empty where the unit is not marked")
+    return box
+
+
+def _fraction(place: str, column: Column, cells: list[str]) -> float:
+    cell = column.cell(cells)
+    if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?\s*%?", cell):
+        raise PregoError(
+            f"{place}: {column.meaning} is {cell[:40]!r}; write a fraction of the picture (0.25), "
+            "or leave all of x, y, width and height empty"
+        )
+    scale = 0.01 if cell.endswith("%") else column.scale
+    return round(float(cell.rstrip("%").replace(",", ".")) * scale, 6)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
-from prego_export.labels.table import SEPARATORS, table_rows
+from prego_export.labels.sheets import SEPARATORS, table_rows
 from prego_export.paper.benchmark import ASSEMBLY, PROCEDURAL, TRUE, Benchmark, ending_in_mistake
 from prego_export.paper.sources.download import Download, read_json, text_of
 

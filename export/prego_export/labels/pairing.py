@@ -6,10 +6,10 @@ from pathlib import Path
 
 from prego_export.labels.label_studio import PROJECT_EXPORT
 
-LABEL_SUFFIXES = (".csv", ".tsv", ".json", ".txt")
+LABEL_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".txt")
 
 
-class Namesakes:
+class Pairing:
     """The files beside some videos. Each folder is listed once, as it may hold thousands."""
 
     def __init__(self, videos: Iterable[Path]) -> None:
