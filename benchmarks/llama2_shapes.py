@@ -20,7 +20,7 @@ from benchmarks.harness import machine
 from prego_edge.anticipate.open import open_anticipator
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.core.anticipation import Situation
-from prego_edge.core.rules import learn
+from prego_edge.core.graph.rules import learn
 from prego_export.llm.agreement import ASKED, EXAMPLES
 from tests.support.generated_llama import generate_llama
 

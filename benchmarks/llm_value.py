@@ -12,10 +12,10 @@ from benchmarks.harness import data_folder
 from benchmarks.monitor import PAPER_BUDGET
 from prego_edge.anticipate.open import open_anticipator
 from prego_edge.anticipate.settings import LlmSettings
+from prego_edge.bundle.runfile import read_runs
 from prego_edge.core.anticipation import Situation
-from prego_edge.core.rules import learn
-from prego_edge.core.statement import DEFAULT_BUDGET
-from prego_edge.runfile import read_runs
+from prego_edge.core.graph.rules import learn
+from prego_edge.core.graph.stated import DEFAULT_BUDGET
 from prego_export.evaluation.judging import judge
 from prego_export.evaluation.scoring import score
 

@@ -3,8 +3,8 @@
 import random
 
 from benchmarks.harness import data_folder
-from prego_edge.core.rules import learn
-from prego_edge.runfile import read_runs
+from prego_edge.bundle.runfile import read_runs
+from prego_edge.core.graph.rules import learn
 from prego_export.evaluation import Rate, judge, judge_left_out, score
 from prego_export.evaluation.table import figures, show
 from prego_export.procedure.write import unlabelled

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from benchmarks.harness import data_folder, machine, race
-from prego_edge.core.rules import learn
+from prego_edge.core.graph.rules import learn
 from prego_edge.core.runs import Run
 from prego_edge.vision.frames import Sampling
 from prego_edge.vision.video import read_frames

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from benchmarks.harness import cost, machine
+from prego_edge.bundle.runfile import write_runs
 from prego_edge.core.runs import Run, RunStep
-from prego_edge.runfile import write_runs
 from prego_export.checkpoints.layouts import MINIROAD_KEYS, renamed
 from prego_export.networks.heads import make_head
 

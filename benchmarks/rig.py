@@ -18,7 +18,7 @@ UNIT = [{"command": "start"}, *({"command": "step", "step": step} for step in ST
 # After a crash it starts again a few commands early, as a caller who missed the answers would.
 _FEEDER = """
 import json, os, time
-from prego_edge.daemon.desk import Desk
+from prego_edge.daemon.handler import Desk
 from prego_edge.transport.commands import Request
 from prego_edge.transport.link import Link
 

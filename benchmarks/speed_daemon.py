@@ -11,7 +11,7 @@ from benchmarks.harness import data_folder, show_limit
 from benchmarks.models import handwash_bundle, smollm2
 from benchmarks.rig import rig, usage
 from prego_edge.bundle import Bundle
-from prego_edge.rules import load_rules
+from prego_edge.bundle.rules import load_rules
 from tests.support.broker_fixtures import wait_until
 from tests.support.notify import NotifySocket
 from tests.support.sender import Sender

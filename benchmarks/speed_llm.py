@@ -20,7 +20,7 @@ from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.anticipate.worker import Worker
 from prego_edge.core.anticipation import Situation
 from prego_edge.core.runs import Run, RunStep
-from prego_edge.files import MIB
+from prego_edge.system.files import MIB
 
 ROUNDS = 3
 TIMED_STEPS = 15  # the last of a run

@@ -9,12 +9,12 @@ import numpy as np
 
 from benchmarks.harness import machine, race, show_limit
 from prego_edge.bundle import Bundle
-from prego_edge.core.monitor import Monitor
+from prego_edge.bundle.rules import load_rules
+from prego_edge.bundle.runfile import write_runs
+from prego_edge.core.graph.rules import learn
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import StepSeen
-from prego_edge.core.rules import learn
 from prego_edge.core.runs import Run, RunStep
-from prego_edge.rules import load_rules
-from prego_edge.runfile import write_runs
 from prego_export.procedure.backing import backing
 from prego_export.procedure.learn import learn_bundle
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import cost, race, show_ratio
 from prego_edge.bundle import seal
-from prego_edge.files import MIB
+from prego_edge.system.files import MIB
 from tests.support.colour_fixtures import write_colour_bundle
 from tests.support.rootfs import native_arch, write_small_rootfs
 

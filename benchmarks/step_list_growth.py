@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.harness import cost, machine
 from benchmarks.models import smollm2
 from benchmarks.speed_llm import loose_runs
-from prego_edge.runfile import write_runs
+from prego_edge.bundle.runfile import write_runs
 
 SIZES = ((10, 20), (10, 200), (100, 200), (1000, 200))  # runs, steps
 

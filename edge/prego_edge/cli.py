@@ -30,7 +30,8 @@ def run_program(name: str, summary: str, package: ModuleType) -> None:
     app.callback()(lambda: None)
     for found in pkgutil.iter_modules(package.__path__):
         module = importlib.import_module(f"{package.__name__}.{found.name}")
-        app.command(found.name.replace("_", "-"))(module.command)
+        if hasattr(module, "command"):
+            app.command(found.name.replace("_", "-"))(module.command)
 
     # Unwind on SIGTERM as on Ctrl-C, so that half-written outputs are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -7,20 +7,20 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ValidationInfo, field_validator
 
-from prego_edge import board
 from prego_edge.anticipate.settings import LlmSettings
-from prego_edge.core.monitor import CycleSettings
+from prego_edge.core.judge.monitor import CycleSettings
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-from prego_edge.masking import hide_in_url, mask
-from prego_edge.paths import ConfigPath, beside_the_file
-from prego_edge.sound import SoundSettings
-from prego_edge.stamp import Mode
+from prego_edge.system import board
+from prego_edge.system.paths import ConfigPath, beside_the_file
+from prego_edge.system.secrets import hide_in_url, mask
+from prego_edge.system.sound import SoundSettings
+from prego_edge.system.yamlfile import YamlFile
+from prego_edge.transport.envelope import Mode
 from prego_edge.transport.settings import MqttSettings
 from prego_edge.transport.topics import checked_name
 from prego_edge.vision.camera.capture import CameraSettings
 from prego_edge.vision.inference.recognizer import InferenceSettings, default_cache_dir
-from prego_edge.yamlfile import YamlFile
 
 
 class ConfigError(PregoError):

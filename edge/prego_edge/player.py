@@ -1,8 +1,8 @@
-"""A bundle, opened for judging files: videos, features and step lists."""
+"""Judging files, each build as one cycle: the path that `replay`, `evaluate` and `teach` share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prego_edge.bundle import Bundle
+from prego_edge.bundle.rules import load_rules
+from prego_edge.bundle.runfile import read_runs
 from prego_edge.core.anticipation import Anticipator
 from prego_edge.core.events import Event
-from prego_edge.core.monitor import Monitor
+from prego_edge.core.judge.monitor import Monitor
+from prego_edge.core.observations import StepSeen
+from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
-from prego_edge.replay import replay_frames, replay_run
-from prego_edge.rules import load_rules
-from prego_edge.runfile import read_runs
 
 if TYPE_CHECKING:  # step lists load neither a decoder nor a recognizer
     from prego_edge.anticipate.settings import LlmSettings
@@ -35,7 +36,7 @@ class Setup:
 
 
 class Player(ExitStack):
-    """Use it in a `with` block, which closes the models."""
+    """A bundle, opened for videos, features and step lists. Use it in a `with` block, which closes it."""
 
     def __init__(self, bundle: Path, setup: Setup | None = None) -> None:
         super().__init__()
@@ -83,3 +84,26 @@ class Player(ExitStack):
         if spec.input == "features":
             raise PregoError(f"{path}: this bundle's recognizer reads .npy features, not video")
         return read_frames(path, self._perception.sampling)
+
+
+def replay_run(monitor: Monitor, run: Run) -> Iterator[Event]:
+    at = run.steps[0].start if run.steps else None
+    yield from monitor.start(run.run, at, procedure=run.procedure, variant=run.variant)
+    for step in run.steps:
+        yield from monitor.observe(StepSeen(step.step, at=step.start, began=step.start))
+    times = [time for step in run.steps for time in (step.start, step.end) if time is not None]
+    yield from monitor.end(max(times, default=None))
+
+
+def replay_frames(
+    monitor: Monitor, perception: Perception, name: str, frames: Iterable[Frame]
+) -> Iterator[Event]:
+    at = 0.0
+    perception.reset()
+    perception.lose(at)  # dates the start, so that a hole before the first frame is a gap
+    yield from monitor.start(name, at)
+    for frame in frames:
+        at = frame.at
+        for observation in perception.see(frame):
+            yield from monitor.observe(observation)
+    yield from monitor.end(at)

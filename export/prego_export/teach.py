@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from prego_edge.bundle import seal, writing_bundle
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_edge.core.segmenter import IDLE
-from prego_edge.files import scratch_beside
+from prego_edge.system.files import scratch_beside
 from prego_edge.vision.inference.recognizer import InferenceSettings, load_recognizer
 from prego_edge.vision.motion import CALIBRATION, MotionReader
 from prego_edge.vision.perception import Perception

@@ -11,9 +11,9 @@ from torch import nn
 from torch.nn import functional
 
 from prego_edge.bundle import Bundle
+from prego_edge.bundle.runfile import write_runs
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
-from prego_edge.runfile import write_runs
 from prego_edge.vision.features import read_features
 from prego_edge.vision.frames import Sampling
 from prego_edge.vision.inference.recognizer import InferenceSettings, RecognizerSpec, load_recognizer

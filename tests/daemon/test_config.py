@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prego_edge import board
 from prego_edge.config import Config, ConfigError, load_config
+from prego_edge.system import board
 from prego_edge.transport.topics import Topics, checked_name
 from tests.support.programs import edge
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prego_edge import masking
+from prego_edge.system import secrets
 from prego_edge.transport.connection import Connection
 from prego_edge.transport.settings import MqttSettings
 from tests.support.broker_fixtures import free_port, wait_until
@@ -165,6 +165,6 @@ def test_no_password_shows_in_a_config_error(tmp_path, lines):
 @given(st.text("abcXYZ019!@%:+ &=ü", min_size=1))
 def test_a_password_in_an_address_is_masked_however_it_is_encoded(tail):
     password = f"Secret{tail}"
-    masking.hide_in_url(f"rtsp://admin:{quote(password, safe='')}@camera/")
+    secrets.hide_in_url(f"rtsp://admin:{quote(password, safe='')}@camera/")
     for form in (password, quote(password), quote(password, safe="")):
-        assert "Secret" not in masking.mask(f"401 for {form} at the camera")
+        assert "Secret" not in secrets.mask(f"401 for {form} at the camera")

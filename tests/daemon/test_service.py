@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from prego_edge.bundle import Bundle, seal
-from prego_edge.updates import BundleSlot
+from prego_edge.bundle.updates import BundleSlot
 from tests.support import mjpeg
 from tests.support.broker_fixtures import wait_until
 from tests.support.colour_fixtures import COLOURS, write_colour_bundle
@@ -19,13 +19,13 @@ from tests.support.notify import NotifySocket
 
 SLOW_LOADER = """
 import os, time
-from prego_edge.daemon import parts
-def load_slowly(bundle, settings, cache, on_progress, load=parts.load_recognizer):
+from prego_edge.daemon import loading
+def load_slowly(bundle, settings, cache, on_progress, load=loading.load_recognizer):
     on_progress("building the engine")
     while not os.path.exists({gate!r}):
         time.sleep(0.05)
     return load(bundle, settings, cache)
-parts.load_recognizer = load_slowly
+loading.load_recognizer = load_slowly
 """
 JAMMING_RECOGNIZER = """
 import os, time
@@ -85,7 +85,7 @@ def test_a_stuck_recognizer_starves_the_watchdog_and_shows_in_the_status(daemon,
 
 
 def test_journal_lines_have_a_priority_and_no_time(tmp_path):
-    program = "from prego_edge.systemd import *; log_to_stderr(); logging.warning('two\\nlines')"
+    program = "from prego_edge.system.systemd import *; log_to_stderr(); logging.warning('two\\nlines')"
     with (tmp_path / "journal").open("w") as journal:
         stream = os.fstat(journal.fileno())
         environment = os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from prego_edge.errors import PregoError
-from prego_edge.transport.store import FILE, Store, in_use
+from prego_edge.system.store import FILE, Store, in_use
 
 RECORDS = {f"event/{number}": f"payload {number} " * 30 for number in range(300)}
 

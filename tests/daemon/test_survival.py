@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-from prego_edge import clock
-from prego_edge.transport.store import FILE
+from prego_edge.system import clock
+from prego_edge.system.store import FILE
 from tests.support.broker_fixtures import wait_until
 from tests.support.colour_fixtures import STEPS, write_colour_clip
 from tests.support.daemon_fixtures import Mes
@@ -172,7 +172,7 @@ def test_a_full_disk_stops_nothing_and_storage_comes_back(daemon, mes, small_dis
 
 JUMPING_CLOCK = """
 import itertools, time
-from prego_edge.stamp import Stamper
+from prego_edge.transport.envelope import Stamper
 real, stamp, offsets = time.time, Stamper.stamp, itertools.cycle([-time.time() + 100, 60 * 365 * 86400])
 def stamp_after_a_jump(*arguments):
     offset = next(offsets)

@@ -4,7 +4,7 @@ import pytest
 
 from prego_edge.bundle import Bundle, writing_bundle
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing
+from prego_edge.system.files import replacing
 
 
 @pytest.fixture

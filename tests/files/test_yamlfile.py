@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-from prego_edge.yamlfile import YamlFile
+from prego_edge.system.yamlfile import YamlFile
 
 
 class Lamp(StrictModel):

@@ -16,7 +16,7 @@ from prego_edge.anticipate.model import Unavailable
 from prego_edge.anticipate.open import model_for, open_anticipator
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.core.anticipation import Situation
-from prego_edge.core.rules import learn
+from prego_edge.core.graph.rules import learn
 from prego_edge.errors import PregoError
 from tests.support.broker_fixtures import free_port, wait_until
 from tests.support.stub_models import RUNS, STEPS

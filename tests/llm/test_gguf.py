@@ -15,11 +15,11 @@ from prego_edge.anticipate.open import open_anticipator
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.anticipate.waiting import WaitingAnticipator
 from prego_edge.bundle import PROCEDURE, Bundle
+from prego_edge.bundle.rules import load_rules
+from prego_edge.bundle.runfile import write_runs
 from prego_edge.core.anticipation import Situation
-from prego_edge.core.rules import learn
+from prego_edge.core.graph.rules import learn
 from prego_edge.errors import PregoError
-from prego_edge.rules import load_rules
-from prego_edge.runfile import write_runs
 from prego_export.evaluation.judging import judge
 from prego_export.llm.convert import convert
 from prego_export.llm.fitting import fit_into_bundle

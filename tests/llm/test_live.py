@@ -9,9 +9,9 @@ from prego_edge.anticipate import live
 from prego_edge.anticipate.fits import Fits
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.core.anticipation import Situation
-from prego_edge.core.monitor import Monitor
+from prego_edge.core.graph.rules import learn
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import StepSeen
-from prego_edge.core.rules import learn
 from tests.support.broker_fixtures import wait_until
 from tests.support.stub_models import RUNS, STEPS, StubModel, make_run
 

@@ -9,7 +9,7 @@ from prego_edge.anticipate.settings import LlmSettings, PromptKind, SymbolKind
 from prego_edge.anticipate.symbols import Symbols
 from prego_edge.core.anticipation import Situation
 from prego_edge.errors import PregoError
-from prego_edge.yamlfile import YamlFile
+from prego_edge.system.yamlfile import YamlFile
 from tests.support.stub_models import make_run
 
 TRICKS = [",", "\n", "---", "Next Symbol:", "Steps:", " ", "-1", "</s>", "<|endoftext|>", "a", "\u2028", "."]

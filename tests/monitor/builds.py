@@ -5,12 +5,12 @@ import json
 
 import yaml
 
-from prego_edge.core.monitor import Monitor
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import Statement
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import StepSeen, Tick, Unseen
-from prego_edge.core.rules import Rules
 from prego_edge.core.runs import Run, RunStep
-from prego_edge.core.statement import Statement
-from prego_edge.replay import replay_run
+from prego_edge.player import replay_run
 
 RIGID = "abcdef"
 # Between a and f, the order is free.

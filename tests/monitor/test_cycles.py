@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from prego_edge.core.monitor import Monitor
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import StepSeen
 from prego_edge.errors import PregoError
 from tests.monitor.builds import LOOSE, RIGID, Shift, alarms, only, rules_from

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import monitor as benchmark
+from prego_edge.bundle.runfile import write_runs
 from prego_edge.core.runs import Run, RunStep
-from prego_edge.runfile import write_runs
 from prego_export.evaluation import Rate, judge, judge_left_out, score, trivial_rules
 from prego_export.evaluation.statistics import auc, per_hour
 from prego_export.procedure.learn import learn_bundle

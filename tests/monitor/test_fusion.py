@@ -5,7 +5,7 @@ import random
 import pytest
 
 from prego_edge.core.anticipation import Forecast, Fusion
-from prego_edge.core.fusion import fit_fusion
+from prego_edge.core.judge.fusion import fit_fusion
 from tests.monitor.builds import LOOSE, RIGID, Shift, alarms, events_of, only, rules_from
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from prego_edge.core import budget
-from prego_edge.core.rules import learn
+from prego_edge.core.graph import budget
+from prego_edge.core.graph.rules import learn
 from prego_edge.errors import PregoError
 from prego_export.evaluation import judge, judge_left_out, score
 from tests.monitor.builds import LOOSE, RIGID, Shift, alarms, events_of, only, rules_from, run, verdict

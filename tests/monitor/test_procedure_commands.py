@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prego_edge.bundle import Bundle
+from prego_edge.bundle.rules import load_rules, read_statement
+from prego_edge.bundle.runfile import read_runs, write_runs
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
-from prego_edge.rules import load_rules, read_statement
-from prego_edge.runfile import read_runs, write_runs
 from prego_export.evaluation import judge
 from prego_export.procedure import write_procedure
 from prego_export.procedure.backing import backing

@@ -7,10 +7,10 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prego_edge.core.monitor import Monitor
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import UnknownAction
 from prego_edge.errors import PregoError
-from prego_edge.replay import replay_run
+from prego_edge.player import replay_run
 from tests.monitor.builds import Shift, alarms, events_of, only, rules_from, run
 
 STEPS = "abcdefgh"

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 import pytest
 
-from prego_edge import clock
 from prego_edge.config import load_config
 from prego_edge.doctor import machine
 from prego_edge.doctor.broker import check_broker
 from prego_edge.doctor.checkup import checkup
+from prego_edge.system import clock
 from prego_edge.vision.inference.cpu import CpuSession
 from tests.support.broker_fixtures import free_port
 from tests.support.colour_fixtures import write_colour_clip
@@ -190,7 +190,7 @@ def test_s5_a_device_node_that_the_service_cannot_open_is_named(tmp_path):
     program = """
 from pathlib import Path
 from prego_edge.doctor.machine import check_devices, gpu_nodes
-from prego_edge.installation import become_owner_of
+from prego_edge.daemon.installation import become_owner_of
 become_owner_of(Path("state"))
 for finding in check_devices(gpu_nodes(Path("dev"))):
     print(finding.lines("devices"))"""

@@ -7,8 +7,8 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from prego_edge import installation
 from prego_edge.config import ConfigError, load_config
+from prego_edge.daemon import installation
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
 UNIT = SYSTEMD / "prego-edge.service"

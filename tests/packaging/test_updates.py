@@ -9,9 +9,9 @@ from contextlib import ExitStack
 import pytest
 
 from prego_edge.bundle import Bundle, seal
+from prego_edge.bundle.updates import BundleSlot, Change
+from prego_edge.daemon.update_request import Updates
 from prego_edge.errors import PregoError
-from prego_edge.updates import BundleSlot, Change
-from prego_edge.updating import Updates
 from tests.support.colour_fixtures import STEPS, write_colour_bundle
 from tests.support.daemon_fixtures import STATION
 from tests.support.programs import edge, refusal
@@ -129,7 +129,7 @@ def test_a_full_disk_postpones_an_update(slot, bundles, monkeypatch):
 def test_a_bundle_that_kills_the_daemon_twice_is_dropped(slot, bundles, changes, tmp_path, deaths, survivor):
     stage(slot, bundles[1])
     program = (
-        "import os, pathlib, prego_edge.updates as u; "
+        "import os, pathlib, prego_edge.bundle.updates as u; "
         "u.BundleSlot(pathlib.Path('configured'), pathlib.Path('state')).load(lambda _: os._exit(9))"
     )
     for _ in range(deaths):
@@ -158,7 +158,7 @@ def test_the_daemon_swaps_between_cycles_and_goes_back_on_request(daemon, mosqui
 def test_a_bundle_that_loads_here_but_not_in_the_daemon_is_rolled_back(daemon, mosquitto, bundles):
     heard = mosquitto.subscribe()
     fail_on_updates = f"""
-import prego_edge.daemon.parts as parts
+import prego_edge.daemon.loading as parts
 real = parts.load_recognizer
 def load(bundle, *rest):
     if bundle.hash == {bundles[1].hash!r}:

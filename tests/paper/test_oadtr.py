@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from prego_edge.core.rules import learn
+from prego_edge.core.graph.rules import learn
 from prego_edge.core.runs import Run, RunStep
 from prego_export.evaluation import judge
 from prego_export.networks.heads import make_head

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 import pytest
 
 from prego_edge.bundle import Bundle
-from prego_edge.core.rules import learn
+from prego_edge.core.graph.rules import learn
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.vision.inference.recognizer import load_recognizer
 from prego_edge.vision.perception import load_perception

@@ -51,9 +51,9 @@ class Watched:
 def watch_assembly(assembly_bundle, tmp_path):
     """Film a script on a bench that was not taught, and replay it. No frame comes in the span `lost`."""
     from prego_edge.bundle import Bundle
-    from prego_edge.core.monitor import Monitor
-    from prego_edge.replay import replay_frames
-    from prego_edge.rules import load_rules
+    from prego_edge.bundle.rules import load_rules
+    from prego_edge.core.judge.monitor import Monitor
+    from prego_edge.player import replay_frames
     from prego_edge.vision.inference.recognizer import InferenceSettings, load_recognizer
     from prego_edge.vision.perception import load_perception
     from prego_edge.vision.video import read_frames

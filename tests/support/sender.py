@@ -1,9 +1,9 @@
 """The transport half of a station: its real store, outbox and link, fed with bare events."""
 
+from prego_edge.system.store import Store
 from prego_edge.transport.link import Link
 from prego_edge.transport.outbox import Outbox
 from prego_edge.transport.settings import MqttSettings
-from prego_edge.transport.store import Store
 from prego_edge.transport.topics import Topics
 from tests.support.broker_fixtures import wait_until
 

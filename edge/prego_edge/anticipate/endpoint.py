@@ -13,7 +13,7 @@ from typing import Any
 from prego_edge.anticipate.model import Unavailable
 from prego_edge.anticipate.settings import Endpoint
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text
+from prego_edge.system.files import MIB, read_text
 
 MAX_REPLY = 4 * MIB
 LONGEST_RETRY_AFTER = 60

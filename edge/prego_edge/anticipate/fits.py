@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.bundle import Bundle
 from prego_edge.core.anticipation import Fusion
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing
+from prego_edge.system.files import replacing
 
 # Raise it when prompts or the fit change, so that stored fits are made again.
 METHOD = 4

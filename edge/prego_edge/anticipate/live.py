@@ -11,9 +11,9 @@ from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.anticipate.status import LlmStatus
 from prego_edge.anticipate.worker import Worker
 from prego_edge.core.anticipation import Forecast, Situation
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB
+from prego_edge.system.files import MIB
 
 MAX_QUESTIONS = 8
 MAX_ANSWERS = 256

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB
+from prego_edge.system.files import MIB
 
 MAX_BRANCHES = 31
 BRANCH_TOKENS = 256  # cache kept for branches, beside the context

@@ -13,7 +13,7 @@ from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.core.anticipation import Forecast, Situation
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, sha256
+from prego_edge.system.files import MIB, sha256
 
 if TYPE_CHECKING:
     from prego_edge.anticipate.llama import Llama

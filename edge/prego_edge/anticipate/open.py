@@ -11,7 +11,7 @@ from prego_edge.anticipate.remote import RemoteModel
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.anticipate.waiting import WaitingAnticipator
 from prego_edge.bundle import Bundle
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 
 
 @overload

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from prego_edge.core.strict import StrictModel
-from prego_edge.paths import ConfigPath
+from prego_edge.system.paths import ConfigPath
 
 Rule = Literal["fusion", "paper", "paper-code"]
 SymbolKind = Literal["letters", "numerical", "semantic", "random"]

@@ -12,8 +12,8 @@ from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.anticipate.status import LlmStatus
 from prego_edge.anticipate.worker import Worker
 from prego_edge.core.anticipation import Forecast, Fusion, Situation
-from prego_edge.core.rules import Rules
-from prego_edge.files import MIB
+from prego_edge.core.graph.rules import Rules
+from prego_edge.system.files import MIB
 
 RETRY_PAUSES = (0.5, 1, 2)
 

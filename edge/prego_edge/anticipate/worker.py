@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from prego_edge.anticipate.model import Model, Unavailable
-from prego_edge.children import python_child
 from prego_edge.core.anticipation import Forecast, Fusion, Situation
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_edge.errors import PregoError
+from prego_edge.system.subprocesses import python_child
 
 # Left to spin for milliseconds, llama.cpp's threads keep each other off a busy machine's cores.
 FRUGAL = {"GOMP_SPINCOUNT": "1000", "OPENBLAS_NUM_THREADS": "1", "GGML_NO_BACKTRACE": "1"}
@@ -99,7 +99,7 @@ class _Server:
             self._connection.send(_attempt(getattr(self._model, method), *arguments))
 
     def _fit(self, rules: Rules) -> Fusion:
-        from prego_edge.core.fusion import fit_fusion
+        from prego_edge.core.judge.fusion import fit_fusion
 
         return fit_fusion(rules, self._answer_in_turn)
 

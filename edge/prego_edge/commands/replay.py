@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from prego_edge import options
+from prego_edge.commands import options
 
 
 def command(
@@ -25,7 +25,7 @@ def command(
     from prego_edge.core.events import Event
     from prego_edge.errors import PregoError
     from prego_edge.player import STEP_LISTS, Player
-    from prego_edge.stamp import Stamper
+    from prego_edge.transport.envelope import Stamper
     from prego_edge.vision.features import holds_features
 
     if draw and (len(inputs) > 1 or inputs[0].suffix.lower() in STEP_LISTS or holds_features(inputs[0])):

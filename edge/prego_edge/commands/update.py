@@ -13,8 +13,8 @@ def command(
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for the daemon to swap.")] = 900,
 ) -> None:
     """Verify a bundle and have the station swap to it between cycles. One that does not load is dropped."""
+    from prego_edge.daemon.update_request import Updates
     from prego_edge.errors import PregoError
-    from prego_edge.updating import Updates
 
     if rollback == (bundle is not None):
         raise PregoError("name a bundle, or pass --rollback")

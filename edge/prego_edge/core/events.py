@@ -1,4 +1,4 @@
-"""What the monitor reports. `prego_edge.stamp` adds who said it, and when."""
+"""What the monitor reports. `prego_edge.transport.envelope` adds who said it, and when."""
 
 from typing import Literal
 

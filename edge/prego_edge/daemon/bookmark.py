@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from prego_edge.files import flush_to_disk
+from prego_edge.system.files import flush_to_disk
 
 _PREFIX = "bookmark-1"  # with the version of this format
 

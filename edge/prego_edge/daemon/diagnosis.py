@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from prego_edge import clock
 from prego_edge.daemon.status import Reading, Status
-from prego_edge.masking import mask
+from prego_edge.system import clock
+from prego_edge.system.secrets import mask
 from prego_edge.transport.settings import MqttSettings
 
 STUCK_AFTER = 3.0

@@ -8,15 +8,15 @@ import threading
 import time
 from collections import deque
 
-from prego_edge import board, clock
 from prego_edge.config import Config
 from prego_edge.core.events import Progress
 from prego_edge.daemon.diagnosis import add_problems, add_readings, delivery_problems
-from prego_edge.daemon.ledger import Ledger
+from prego_edge.daemon.event_log import Ledger
 from prego_edge.daemon.status import ProgressMessage, Reading, Status
-from prego_edge.sound import Speaker
-from prego_edge.stamp import Mode
-from prego_edge.systemd import Notifier
+from prego_edge.system import board, clock
+from prego_edge.system.sound import Speaker
+from prego_edge.system.systemd import Notifier
+from prego_edge.transport.envelope import Mode
 from prego_edge.transport.link import Link
 from prego_edge.transport.topics import Topics
 

@@ -10,14 +10,14 @@ from typing import Protocol, TypeVar
 
 from prego_edge.config import Config, ConfigError
 from prego_edge.core.events import Event, MistakeEvent
-from prego_edge.daemon.desk import Desk
+from prego_edge.daemon.event_log import Ledger
+from prego_edge.daemon.handler import Desk
 from prego_edge.daemon.health import Health
-from prego_edge.daemon.ledger import Ledger
-from prego_edge.daemon.parts import Updater
+from prego_edge.daemon.loading import Updater
 from prego_edge.daemon.station import Station
 from prego_edge.errors import PregoError
-from prego_edge.sound import Speaker
-from prego_edge.systemd import Notifier
+from prego_edge.system.sound import Speaker
+from prego_edge.system.systemd import Notifier
 from prego_edge.transport.link import Link
 from prego_edge.transport.topics import Topics
 

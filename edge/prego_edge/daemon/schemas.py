@@ -6,10 +6,10 @@ from pydantic import TypeAdapter, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from prego_edge.core.events import MONITOR_EVENTS, Event
-from prego_edge.daemon.ledger import BundleEvent, DamageEvent, ModeEvent
+from prego_edge.daemon.event_log import BundleEvent, DamageEvent, ModeEvent
 from prego_edge.daemon.status import ProgressMessage, Status
-from prego_edge.stamp import Envelope
 from prego_edge.transport.commands import COMMAND, Response
+from prego_edge.transport.envelope import Envelope
 from prego_edge.transport.link import Offline
 
 EVENTS: tuple[type[Event], ...] = (*MONITOR_EVENTS, ModeEvent, BundleEvent, DamageEvent)

@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prego_edge import clock
 from prego_edge.config import Config
 from prego_edge.core.events import Event
-from prego_edge.core.monitor import Monitor
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import Observation, StepSeen
-from prego_edge.daemon.parts import Parts
+from prego_edge.daemon.loading import Parts
 from prego_edge.daemon.status import Reading
 from prego_edge.errors import PregoError
+from prego_edge.system import clock
 from prego_edge.transport.commands import Command, Dismiss, Plain, ReportStep, Start
 from prego_edge.vision.camera.capture import open_camera
 from prego_edge.vision.frames import Frame

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from prego_edge.anticipate.status import LlmStatus
 from prego_edge.core.events import Progress
-from prego_edge.stamp import Message, Mode
+from prego_edge.transport.envelope import Message, Mode
 from prego_edge.transport.link import LinkStatus
 from prego_edge.transport.outbox import OutboxStatus
 from prego_edge.vision.camera.capture import CameraStatus

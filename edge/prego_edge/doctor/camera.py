@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prego_edge.doctor.findings import Finding, fail, ok
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing
+from prego_edge.system.files import replacing
 from prego_edge.vision.camera.capture import CameraSettings, CameraStatus, open_camera
 from prego_edge.vision.frames import Frame, Preview
 from prego_edge.vision.picture import FROZEN_AFTER, PictureCheck

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from prego_edge import installation
 from prego_edge.bundle import Bundle
+from prego_edge.bundle.rules import load_rules
+from prego_edge.bundle.updates import BundleSlot
 from prego_edge.config import Config, load_config
-from prego_edge.daemon.parts import load_parts
+from prego_edge.daemon import installation
+from prego_edge.daemon.loading import load_parts
 from prego_edge.doctor import broker, camera, machine, models, running
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
-from prego_edge.rules import load_rules
-from prego_edge.transport.store import in_use
-from prego_edge.updates import BundleSlot
+from prego_edge.system.store import in_use
 from prego_edge.vision.inference.recognizer import choose_backend
 
 Report = Iterator[tuple[str, Finding]]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from prego_edge.masking import mask
+from prego_edge.system.secrets import mask
 
 
 @dataclass(frozen=True)

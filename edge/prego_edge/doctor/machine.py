@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from prego_edge import clock
 from prego_edge.doctor.findings import Finding, fail, ok, warn
-from prego_edge.files import MIB
+from prego_edge.system import clock
+from prego_edge.system.files import MIB
 
 # What CUDA opens: on Orin, on Thor, and on both.
 GPU_NODES = ("nvmap", "nvgpu/igpu0/ctrl", "nvidiactl", "nvidia[0-9]", "nvidia-uvm", "dri/renderD*")

@@ -9,15 +9,15 @@ from itertools import cycle, islice
 from prego_edge.anticipate.local import free_memory
 from prego_edge.anticipate.open import open_anticipator
 from prego_edge.anticipate.status import LlmStatus
-from prego_edge.board import JETSON_RELEASE
 from prego_edge.bundle import Bundle
 from prego_edge.config import Config
 from prego_edge.core.anticipation import Situation
-from prego_edge.core.rules import Rules
-from prego_edge.daemon.parts import Parts
+from prego_edge.core.graph.rules import Rules
+from prego_edge.daemon.loading import Parts
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB
+from prego_edge.system.board import JETSON_RELEASE
+from prego_edge.system.files import MIB
 from prego_edge.vision.inference.recognizer import read_reference
 
 TIMED_FRAMES = 20

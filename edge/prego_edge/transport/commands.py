@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field, StrictInt, StrictStr, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from prego_edge import clock
 from prego_edge.core.strict import StrictModel, first_problem
 from prego_edge.errors import PregoError
-from prego_edge.stamp import Message
+from prego_edge.system import clock
+from prego_edge.transport.envelope import Message
 
 MAX_BYTES = 4096
 MAX_ID = 128

@@ -13,11 +13,11 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from prego_edge.errors import PregoError
-from prego_edge.masking import mask
-from prego_edge.stamp import SCHEMA
+from prego_edge.system.secrets import mask
 from prego_edge.transport.commands import MAX_BYTES, Request, Response, request_id
 from prego_edge.transport.connection import Ack, Connection, Incoming, WrongProtocol, negotiate
 from prego_edge.transport.delivery import Delivery
+from prego_edge.transport.envelope import SCHEMA
 from prego_edge.transport.outbox import Outbox
 from prego_edge.transport.settings import MqttSettings, Protocol
 from prego_edge.transport.topics import Topics

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from prego_edge.transport.store import Store
+from prego_edge.system.store import Store
 
 LATE_AFTER = 5.0
 RETRIED_AT_ONCE = 3

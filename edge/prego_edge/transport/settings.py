@@ -12,9 +12,9 @@ from pydantic import Field, field_validator, model_validator
 
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text
-from prego_edge.masking import hide, hide_in_url
-from prego_edge.paths import ConfigPath
+from prego_edge.system.files import MIB, read_text
+from prego_edge.system.paths import ConfigPath
+from prego_edge.system.secrets import hide, hide_in_url
 
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 PASSWORD_CREDENTIAL = "mqtt-password"

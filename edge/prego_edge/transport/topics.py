@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from prego_edge.stamp import Mode
+from prego_edge.transport.envelope import Mode
 
 ROOT = "prego"
 

@@ -9,7 +9,7 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing
+from prego_edge.system.files import replacing
 from prego_edge.vision.frames import Frame, Sampling
 
 WRITTEN_SUFFIXES = (".mp4", ".mov", ".mkv")

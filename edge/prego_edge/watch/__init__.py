@@ -13,7 +13,7 @@ from rich.live import Live
 from prego_edge.config import load_config
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.masking import mask
+from prego_edge.system.secrets import mask
 from prego_edge.transport.connection import Connection, Incoming, negotiate
 from prego_edge.transport.settings import MqttSettings
 from prego_edge.transport.topics import ROOT, checked_name

@@ -9,7 +9,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from prego_edge.stamp import Mode
+from prego_edge.transport.envelope import Mode
 from prego_edge.transport.topics import Topics
 
 MAX_STATIONS = 5000

@@ -7,10 +7,10 @@ import torch
 from torch import nn
 
 from prego_edge.bundle import Bundle, writing_bundle
+from prego_edge.bundle.rules import bundle_runs
+from prego_edge.bundle.runfile import read_runs
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
-from prego_edge.rules import bundle_runs
-from prego_edge.runfile import read_runs
 from prego_edge.vision.features import open_features
 from prego_edge.vision.frames import Sampling
 from prego_edge.vision.inference.spec import RecognizerSpec

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from prego_edge.core.names import means_idle
 from prego_edge.core.runs import MAX_NAME, Name
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text
+from prego_edge.system.files import MIB, read_text
 from prego_edge.vision.features import open_features, read_features
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.inference.spec import RecognizerSpec

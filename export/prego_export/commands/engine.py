@@ -16,7 +16,7 @@ def command(
 
     from prego_edge.bundle import Bundle
     from prego_edge.errors import PregoError
-    from prego_edge.files import scratch_beside
+    from prego_edge.system.files import scratch_beside
     from prego_edge.vision.inference.recognizer import (
         default_cache_dir,
         load_lowest_precision,

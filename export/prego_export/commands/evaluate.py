@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from prego_edge import options
+from prego_edge.commands import options
 
 
 def command(

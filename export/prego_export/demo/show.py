@@ -11,8 +11,8 @@ import yaml
 from rich.console import Console
 from rich.text import Text
 
-from prego_edge.children import python_child
 from prego_edge.errors import PregoError
+from prego_edge.system.subprocesses import python_child
 from prego_export.demo.broker import HOST, PATIENCE, embedded_broker, subscription
 from prego_export.synthetic.film import film, film_correct_builds
 from prego_export.synthetic.script import IDLE, Shot, correct_order

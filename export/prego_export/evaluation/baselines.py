@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_edge.core.runs import Run
 from prego_export.evaluation.judging import Alarm, Judged
 

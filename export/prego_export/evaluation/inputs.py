@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from prego_edge.bundle.runfile import read_runs
 from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
-from prego_edge.core.monitor import Monitor
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
-from prego_edge.player import STEP_LISTS, Player, Setup
-from prego_edge.replay import replay_run
-from prego_edge.runfile import read_runs
+from prego_edge.player import STEP_LISTS, Player, Setup, replay_run
 from prego_edge.vision.video import VIDEO_SUFFIXES
 from prego_export.evaluation.judging import Alarm, Judged, judge_left_out, judged
 from prego_export.evaluation.table import Figures, figures

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from prego_edge.core.anticipation import Anticipator
 from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
-from prego_edge.core.habit import evenly
-from prego_edge.core.monitor import Monitor
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.habit import evenly
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.runs import Run
-from prego_edge.replay import replay_run
+from prego_edge.player import replay_run
 
 FEWEST_FOLDS, MOST_FOLDS = 3, 25
 FOLD_WORK = 30_000  # steps to learn from, over all folds

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_export.evaluation.baselines import trivial_rules
 from prego_export.evaluation.judging import Judged
 from prego_export.evaluation.scoring import Scores, score

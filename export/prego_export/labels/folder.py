@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
-from prego_edge.files import read_text
+from prego_edge.system.files import read_text
 from prego_edge.vision.features import holds_features, open_features
 from prego_edge.vision.video import VIDEO_SUFFIXES, video_duration, video_rate
 from prego_export.folders import files_in

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB
+from prego_edge.system.files import MIB
 
 MAX_BYTES = 64 * MIB
 

@@ -11,7 +11,7 @@ from prego_edge.anticipate.llama import Llama
 from prego_edge.anticipate.local import free_memory
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, replacing
+from prego_edge.system.files import MIB, replacing
 from prego_export.llm import agreement
 from prego_export.llm.architecture import Architecture
 from prego_export.llm.half import write_half

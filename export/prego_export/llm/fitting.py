@@ -7,9 +7,9 @@ from prego_edge.anticipate.fits import Fits
 from prego_edge.anticipate.open import open_anticipator
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.bundle import Bundle, writing_bundle
+from prego_edge.bundle.rules import load_rules
 from prego_edge.core.anticipation import Fusion
 from prego_edge.errors import PregoError
-from prego_edge.rules import load_rules
 from prego_export.progress import console
 
 

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from prego_edge.anticipate.worker import FRUGAL
-from prego_edge.children import python_child
 from prego_edge.errors import PregoError
+from prego_edge.system.subprocesses import python_child
 from prego_export.progress import track
 
 

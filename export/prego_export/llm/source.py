@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text
+from prego_edge.system.files import MIB, read_text
 
 DESCRIPTION = ["config.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json", "*.index.json"]
 WEIGHTS = ["model*.safetensors"]

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing
+from prego_edge.system.files import replacing
 from prego_export.packaging.environment import make_environment
 from prego_export.packaging.targets import Target, find_target
 from prego_export.packaging.tools import run

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from prego_edge.bundle import MANIFEST, Bundle, writing_bundle
 from prego_edge.config import Config, load_config
+from prego_edge.daemon.installation import CONFIG, DATA, STATE, named_paths, out_of_reach, side_files
+from prego_edge.daemon.update_request import rehearse
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, replacing
-from prego_edge.installation import CONFIG, DATA, STATE, named_paths, out_of_reach, side_files
-from prego_edge.updating import rehearse
-from prego_edge.yamlfile import YamlFile
+from prego_edge.system.files import MIB, replacing
+from prego_edge.system.yamlfile import YamlFile
 from prego_export.packaging.deb import Package
 from prego_export.packaging.rootfs import RootFs
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text, scratch_beside
+from prego_edge.system.files import MIB, read_text, scratch_beside
 from prego_export.packaging.deb import Package
 from prego_export.packaging.tools import run
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from prego_edge.bundle.runfile import read_runs, write_runs
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing
-from prego_edge.runfile import read_runs, write_runs
+from prego_edge.system.files import replacing
 
 ASSEMBLY = "Assembly101-O"
 EPIC_TENT = "Epic-tent-O"

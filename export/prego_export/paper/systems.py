@@ -9,7 +9,7 @@ from importlib.metadata import version
 from prego_edge.anticipate.open import open_anticipator
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.core.anticipation import Anticipator, Forecast, Situation
-from prego_edge.core.rules import learn
+from prego_edge.core.graph.rules import learn
 from prego_export.evaluation import Judged, judge, trivial_rules
 from prego_export.paper.answers import Answers, digest
 from prego_export.paper.baselines import PairAnticipator, transitions

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from prego_edge.anticipate.settings import LlmSettings, PromptKind, Rule, SymbolKind
-from prego_edge.core.statement import DEFAULT_BUDGET
-from prego_edge.files import replacing
+from prego_edge.core.graph.stated import DEFAULT_BUDGET
+from prego_edge.system.files import replacing
 from prego_export.evaluation import Judged, score
 from prego_export.paper import published
 from prego_export.paper.answers import open_answers

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from prego_edge.core.budget import backed_rate, runs_to_back
-from prego_edge.core.rules import Procedure, Rules
-from prego_edge.core.statement import UNNAMED
+from prego_edge.core.graph.budget import backed_rate, runs_to_back
+from prego_edge.core.graph.rules import Procedure, Rules
+from prego_edge.core.graph.stated import UNNAMED
 from prego_edge.core.wording import counted
 from prego_export.evaluation import Judged, judge_left_out
 from prego_export.procedure.notes import describe

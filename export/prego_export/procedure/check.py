@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from prego_edge.bundle import MANIFEST, PROCEDURE, Bundle, writing_bundle
+from prego_edge.bundle.rules import bundle_runs, read_statement
 from prego_edge.core.events import MistakeEvent
-from prego_edge.core.habit import evenly
-from prego_edge.core.monitor import Monitor
-from prego_edge.core.rules import Rules
-from prego_edge.core.statement import Statement
+from prego_edge.core.graph.habit import evenly
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import Statement
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.wording import counted
 from prego_edge.errors import PregoError
-from prego_edge.replay import replay_run
-from prego_edge.rules import bundle_runs, read_statement
+from prego_edge.player import replay_run
+from prego_edge.system.yamlfile import YamlFile
 from prego_edge.vision.inference.spec import SPEC, RecognizerSpec
-from prego_edge.yamlfile import YamlFile
 from prego_export.evaluation import judge
 from prego_export.procedure.text import stated_lines
 from prego_export.procedure.write import SEALED

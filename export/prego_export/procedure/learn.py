@@ -4,11 +4,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from prego_edge.bundle import writing_bundle
-from prego_edge.core.evidence import MAX_NODES, Node, nodes_of
-from prego_edge.core.rules import Rules
+from prego_edge.bundle.runfile import read_numbered_runs
+from prego_edge.core.graph.learner import MAX_NODES, Node, nodes_of
+from prego_edge.core.graph.rules import Rules
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
-from prego_edge.runfile import read_numbered_runs
 from prego_edge.vision.inference.spec import SPEC
 from prego_export.procedure.write import write_procedure
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import yaml
 
-from prego_edge.core.budget import ORDER_SHARE, enough_evidence
-from prego_edge.core.rules import Procedure
+from prego_edge.core.graph.budget import ORDER_SHARE, enough_evidence
+from prego_edge.core.graph.rules import Procedure
 from prego_edge.core.wording import counted
 
 NOTE = "#:"  # marks a comment as written by PREGO

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import yaml
 
-from prego_edge.core.rules import Procedure, Rules
-from prego_edge.core.statement import FORMAT, StatedStep
+from prego_edge.core.graph.rules import Procedure, Rules
+from prego_edge.core.graph.stated import FORMAT, StatedStep
 from prego_export.procedure.notes import NOTE, Notes, flow
 
 HEADER = """\

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from prego_edge.bundle import PROCEDURE
-from prego_edge.core.rules import Rules
+from prego_edge.bundle.rules import RUNS, check_statement
+from prego_edge.bundle.runfile import read_runs, write_runs
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, StatedStep, Statement
 from prego_edge.core.runs import Run
-from prego_edge.core.statement import UNNAMED, StatedProcedure, StatedStep, Statement
 from prego_edge.errors import PregoError
-from prego_edge.files import read_text
-from prego_edge.rules import RUNS, check_statement
-from prego_edge.runfile import read_runs, write_runs
-from prego_edge.yamlfile import MAX_BYTES, YamlFile
+from prego_edge.system.files import read_text
+from prego_edge.system.yamlfile import MAX_BYTES, YamlFile
 from prego_export.procedure.text import Remarks, procedure_text, remarks_in
 
 SEALED = "procedure.sealed"  # procedure.yaml as it was last sealed, for showing what an edit changes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prego_edge.core.graph import Graph
+from prego_edge.core.graph.graph import Graph
 
 WIDTH = 900
 BOX_WIDTH, BOX_HEIGHT = 164, 40

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_export.evaluation import Rate
 from prego_export.report.trial import HeldOut, Outcome, Trial
 

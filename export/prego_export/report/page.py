@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
 from prego_export.procedure.backing import backing
 from prego_export.report import diagram
 from prego_export.report.findings import Findings

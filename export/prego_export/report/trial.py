@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
-from prego_edge.core.monitor import Monitor
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.runs import Run, RunStep
-from prego_edge.replay import replay_frames, replay_run
+from prego_edge.player import replay_frames, replay_run
 from prego_edge.vision.features import feature_frames, holds_features
 from prego_edge.vision.frames import Frame, Sampling
 from prego_edge.vision.perception import Perception

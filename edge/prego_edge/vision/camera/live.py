@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
-from prego_edge.children import python_child
+from prego_edge.system.subprocesses import python_child
 from prego_edge.vision.camera.capture import CameraSettings, CameraStatus
 from prego_edge.vision.camera.messages import Captured, Failed, Job, Report, Waiting
 from prego_edge.vision.frames import Frame, Sampling

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from prego_edge.board import JETSON_RELEASE
+from prego_edge.system.board import JETSON_RELEASE
 from prego_edge.vision.camera.messages import Decoder, Job
 from prego_edge.vision.frames import Preview
 

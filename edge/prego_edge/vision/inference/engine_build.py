@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import NamedTuple
 
-from prego_edge.files import MIB
+from prego_edge.system.files import MIB
 from prego_edge.vision.inference.backend import BackendError, Progress
 from prego_edge.vision.inference.tensorrt_libraries import Libraries
 

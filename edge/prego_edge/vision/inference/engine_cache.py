@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing, sha256
+from prego_edge.system.files import replacing, sha256
 from prego_edge.vision.inference.backend import BackendError, Progress
 from prego_edge.vision.inference.engine_build import WORKSPACE, Built, build_engine
 from prego_edge.vision.inference.tensorrt_libraries import Libraries

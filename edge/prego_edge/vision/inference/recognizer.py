@@ -13,10 +13,10 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from prego_edge.board import JETSON_RELEASE
 from prego_edge.bundle import Bundle
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
+from prego_edge.system.board import JETSON_RELEASE
 from prego_edge.vision.inference import backend
 from prego_edge.vision.inference.backend import BackendError, Progress, Session
 from prego_edge.vision.inference.engine_cache import EngineCache

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text
+from prego_edge.system.files import MIB, read_text
 from prego_export.folders import visible_files
 
 MAX_FILES = 200_000

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text
+from prego_edge.system.files import MIB, read_text
 
 MAX_BYTES = 8 * MIB
 MAX_DEPTH = 32

@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from prego_edge.errors import PregoError
-from prego_edge.files import flush_to_disk
+from prego_edge.system.files import flush_to_disk
 
 FORMAT = "1"
 FILE = "state.sqlite"

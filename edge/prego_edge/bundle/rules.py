@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from prego_edge.bundle import PROCEDURE, Bundle
-from prego_edge.core.evidence import MAX_NODES
-from prego_edge.core.rules import Rules
+from prego_edge.bundle.runfile import read_runs
+from prego_edge.core.graph.learner import MAX_NODES
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, Statement
 from prego_edge.core.runs import Run
-from prego_edge.core.statement import UNNAMED, StatedProcedure, Statement
-from prego_edge.runfile import read_runs
-from prego_edge.yamlfile import Key, YamlFile
+from prego_edge.system.yamlfile import Key, YamlFile
 
 RUNS = "runs.jsonl"
 

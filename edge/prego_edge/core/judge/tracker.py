@@ -5,10 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from prego_edge.core.budget import ABSENCE_SHARE, CERTAIN, ORDER_SHARE, PRESENCE_SHARE, omitting, rule_score
 from prego_edge.core.events import MistakeKind
-from prego_edge.core.graph import Graph, Mask, Values
-from prego_edge.core.habit import LATEST
+from prego_edge.core.graph.budget import (
+    ABSENCE_SHARE,
+    CERTAIN,
+    ORDER_SHARE,
+    PRESENCE_SHARE,
+    omitting,
+    rule_score,
+)
+from prego_edge.core.graph.graph import Graph, Mask, Values
+from prego_edge.core.graph.habit import LATEST
 
 
 @dataclass(frozen=True)

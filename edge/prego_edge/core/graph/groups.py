@@ -7,8 +7,8 @@ a step of a group of m would have kept one place through n runs once in m ** n t
 import numpy as np
 from numpy.typing import NDArray
 
-from prego_edge.core.budget import MOST_LEARNED, evidence_against
-from prego_edge.core.graph import Values
+from prego_edge.core.graph.budget import MOST_LEARNED, evidence_against
+from prego_edge.core.graph.graph import Values
 
 FEWEST_RUNS = 5  # fewer split evenly by chance too often
 

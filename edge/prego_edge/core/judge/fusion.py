@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from prego_edge.core.anticipation import Forecast, Fusion, Situation
-from prego_edge.core.budget import CERTAIN, threshold
-from prego_edge.core.build import Build
-from prego_edge.core.graph import Values
-from prego_edge.core.habit import evenly
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.budget import CERTAIN, threshold
+from prego_edge.core.graph.graph import Values
+from prego_edge.core.graph.habit import evenly
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import UNNAMED
+from prego_edge.core.judge.tracker import Build
 from prego_edge.core.runs import Run
-from prego_edge.core.statement import UNNAMED
 
 MOST_RUNS = 24
 MOST_QUESTIONS = 1200  # one for each step of each run

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from prego_edge.core.build import Build
-from prego_edge.core.cycle import Cycle
-from prego_edge.core.graph import Graph
-from prego_edge.core.rules import Rules
+from prego_edge.core.graph.graph import Graph
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.judge.cycle import Cycle
+from prego_edge.core.judge.tracker import Build
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from prego_edge.core.anticipation import Anticipator
-from prego_edge.core.build import Trail
-from prego_edge.core.cycle import Cycle, Record
 from prego_edge.core.events import Event, PausedEvent, Progress, ResolvedEvent, ResumedEvent, StartedEvent
-from prego_edge.core.graph import Graph
+from prego_edge.core.graph.graph import Graph
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.judge.cycle import Cycle, Record
+from prego_edge.core.judge.opening import Opening
+from prego_edge.core.judge.tracker import Trail
+from prego_edge.core.judge.view import View
 from prego_edge.core.observations import Observation, StepSeen, Tick, UnknownAction, Unseen
-from prego_edge.core.opening import Opening
-from prego_edge.core.rules import Rules
 from prego_edge.core.strict import StrictModel
-from prego_edge.core.view import View
 from prego_edge.errors import PregoError
 
 SNAPSHOT_FORMAT = 1

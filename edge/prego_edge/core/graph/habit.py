@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from prego_edge.core.budget import habit_score
+from prego_edge.core.graph.budget import habit_score
 from prego_edge.core.runs import Run
 
 # How much a run speaks against a step, for each of the steps that it did just before and this cycle has

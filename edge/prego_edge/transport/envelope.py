@@ -6,8 +6,8 @@ from typing import Any, Final, Literal
 
 from pydantic import BaseModel, Field
 
-from prego_edge import clock
 from prego_edge.core.events import Event
+from prego_edge.system import clock
 
 SCHEMA: Final = 1
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from prego_edge.core.runs import MAX_STEPS, Run
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, read_text, replacing
+from prego_edge.system.files import MIB, read_text, replacing
 
 MAX_BYTES = 64 * MIB
 SHAPE = '{"run": "NAME", "steps": [{"step": "NAME"}, ...]}'

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prego_edge.core.budget import evidence_against
-from prego_edge.core.graph import Graph, Mask, Values
-from prego_edge.core.groups import order_between_groups
+from prego_edge.core.graph.budget import evidence_against
+from prego_edge.core.graph.graph import Graph, Mask, Values
+from prego_edge.core.graph.groups import order_between_groups
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 

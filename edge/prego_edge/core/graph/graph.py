@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from prego_edge.core import budget
-from prego_edge.core.habit import Habit
-from prego_edge.core.statement import DEFAULT_BUDGET
+from prego_edge.core.graph import budget
+from prego_edge.core.graph.habit import Habit
+from prego_edge.core.graph.stated import DEFAULT_BUDGET
 
 Mask = NDArray[np.bool_]
 Values = NDArray[np.float64]

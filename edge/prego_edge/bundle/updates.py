@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from prego_edge.bundle import MANIFEST, Bundle, writing_bundle
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing, sha256
+from prego_edge.system.files import replacing, sha256
 
 CONFIGURED = "configured"
 # One death while loading may be a power cut. Two are the bundle's doing.

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from prego_edge.core.anticipation import Forecast, Situation
-from prego_edge.core.budget import CERTAIN
-from prego_edge.core.build import Build, Finding, Move, Trail
 from prego_edge.core.events import (
     DismissedEvent,
     Event,
@@ -18,9 +16,11 @@ from prego_edge.core.events import (
     StepEvent,
     VerdictEvent,
 )
-from prego_edge.core.mistakes import Mistakes, message
-from prego_edge.core.rules import Rules
-from prego_edge.core.statement import UNNAMED
+from prego_edge.core.graph.budget import CERTAIN
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import UNNAMED
+from prego_edge.core.judge.mistakes import Mistakes, message
+from prego_edge.core.judge.tracker import Build, Finding, Move, Trail
 
 MAX_HISTORY = 2000  # steps that a language model is told of
 

@@ -14,8 +14,8 @@ from pydantic import field_validator
 
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-from prego_edge.files import replacing
-from prego_edge.paths import ConfigPath
+from prego_edge.system.files import replacing
+from prego_edge.system.paths import ConfigPath
 
 Sound = Literal["mistake", "not_checking"]
 

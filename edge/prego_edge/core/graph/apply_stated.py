@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from prego_edge.core.graph import Graph, Mask
-from prego_edge.core.statement import StatedProcedure, StatedStep
+from prego_edge.core.graph.graph import Graph, Mask
+from prego_edge.core.graph.stated import StatedProcedure, StatedStep
 
 
 def overrule(learned: Graph, stated: StatedProcedure, variants: bool) -> Graph:

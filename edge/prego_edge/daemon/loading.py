@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from prego_edge.bundle import Bundle
+from prego_edge.bundle.rules import load_rules
+from prego_edge.bundle.updates import BundleSlot, Change
 from prego_edge.config import Config
 from prego_edge.core.events import Event
-from prego_edge.core.rules import Rules
-from prego_edge.daemon.ledger import BundleEvent
+from prego_edge.core.graph.rules import Rules
+from prego_edge.daemon.event_log import BundleEvent
 from prego_edge.errors import PregoError
-from prego_edge.masking import mask
-from prego_edge.rules import load_rules
-from prego_edge.updates import BundleSlot, Change
+from prego_edge.system.secrets import mask
 from prego_edge.vision.inference.recognizer import Recognizer, load_recognizer
 from prego_edge.vision.perception import Perception, load_perception
 

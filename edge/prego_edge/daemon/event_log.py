@@ -7,12 +7,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from prego_edge.core.events import Event, MistakeEvent, VerdictEvent
-from prego_edge.core.monitor import Monitor
+from prego_edge.core.judge.monitor import Monitor
 from prego_edge.daemon.bookmark import Bookmark
 from prego_edge.errors import PregoError
-from prego_edge.stamp import Mode, Stamper
+from prego_edge.system.store import Store
+from prego_edge.transport.envelope import Mode, Stamper
 from prego_edge.transport.outbox import Outbox
-from prego_edge.transport.store import Store
 from prego_edge.transport.topics import Topics
 
 log = logging.getLogger(__name__)

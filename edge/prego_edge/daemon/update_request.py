@@ -8,12 +8,12 @@ from pathlib import Path
 from prego_edge.anticipate.open import model_for
 from prego_edge.anticipate.worker import Worker
 from prego_edge.bundle import Bundle
+from prego_edge.bundle.updates import BundleSlot
 from prego_edge.config import Config, load_config
-from prego_edge.daemon.parts import load_parts
+from prego_edge.daemon.installation import become_owner_of, take_service_environment
+from prego_edge.daemon.loading import load_parts
 from prego_edge.errors import PregoError
-from prego_edge.installation import become_owner_of, take_service_environment
-from prego_edge.transport.store import in_use
-from prego_edge.updates import BundleSlot
+from prego_edge.system.store import in_use
 from prego_edge.vision.inference.recognizer import InferenceSettings
 
 # Longer than systemd takes to restart a daemon that died while it loaded the update.

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from prego_edge.core.events import Event
 from prego_edge.daemon.station import Station
 from prego_edge.errors import PregoError
+from prego_edge.system.store import Store
 from prego_edge.transport import commands
 from prego_edge.transport.commands import Command, Request, Response
-from prego_edge.transport.store import Store
 
 REMEMBERED = 2000
 _REQUESTS = "request/"

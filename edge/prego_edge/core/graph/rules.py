@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from prego_edge.core.evidence import Evidence
-from prego_edge.core.graph import Graph
-from prego_edge.core.habit import Habit, learn_habits
-from prego_edge.core.overrule import overrule
+from prego_edge.core.graph.apply_stated import overrule
+from prego_edge.core.graph.graph import Graph
+from prego_edge.core.graph.habit import Habit, learn_habits
+from prego_edge.core.graph.learner import Evidence
+from prego_edge.core.graph.stated import DEFAULT_BUDGET, UNNAMED, StatedProcedure, Statement
 from prego_edge.core.runs import Run
-from prego_edge.core.statement import DEFAULT_BUDGET, UNNAMED, StatedProcedure, Statement
 from prego_edge.errors import PregoError
 
 GLANCE_SECONDS = 2.0

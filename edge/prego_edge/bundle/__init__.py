@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB, flush_to_disk, read_text, scratch_beside, sha256
+from prego_edge.system.files import MIB, flush_to_disk, read_text, scratch_beside, sha256
 
 FORMAT = 1
 MANIFEST = "manifest.json"

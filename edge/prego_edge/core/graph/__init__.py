@@ -1,0 +1,1 @@
+"""Learning a task graph from correct runs, and applying what the engineer states."""

@@ -1,0 +1,1 @@
+"""The operating system: files, clocks, processes, sound and systemd."""
