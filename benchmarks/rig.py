@@ -18,7 +18,7 @@ UNIT = [{"command": "start"}, *({"command": "step", "step": step} for step in ST
 # After a crash it starts again a few commands early, as a caller who missed the answers would.
 _FEEDER = """
 import json, os, time
-from prego_edge.daemon.handler import Desk
+from prego_edge.daemon.handler import CommandHandler
 from prego_edge.transport.commands import Request
 from prego_edge.transport.link import Link
 
@@ -34,12 +34,12 @@ def commands(number):
         yield Request(json.dumps(command).encode(), False, time.monotonic())
         number += 1
 
-def open_desk(desk, name, station, store, open_desk=Desk.__init__):
-    open_desk(desk, name, station, store)
+def open_handler(handler, name, station, store, open_handler=CommandHandler.__init__):
+    open_handler(handler, name, station, store)
     feed = commands(max(0, max((int(key[8:]) for key in store.under("request/")), default=0) - 3))
     Link.next_request = lambda _: next(feed)
 
-Desk.__init__ = open_desk
+CommandHandler.__init__ = open_handler
 """
 
 

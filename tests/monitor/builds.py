@@ -6,7 +6,7 @@ import json
 import yaml
 
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.graph.stated import Statement
+from prego_edge.core.graph.stated import StatedRules
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import StepSeen, Tick, Unseen
 from prego_edge.core.runs import Run, RunStep
@@ -25,7 +25,7 @@ def rules_from(*runs, stated="{}", budget=0.05, **procedure):
     """`stated` is the YAML of the unnamed procedure's steps."""
     steps = yaml.safe_load(stated)
     procedures = {"default": {"steps": steps, **procedure}} if steps or procedure else {}
-    statement = Statement.model_validate({"alarm_budget": budget, "procedures": procedures})
+    statement = StatedRules.model_validate({"alarm_budget": budget, "procedures": procedures})
     return Rules([run(each) if isinstance(each, str) else each for each in runs], statement)
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prego_edge.bundle import Bundle
-from prego_edge.bundle.rules import load_rules, read_statement
+from prego_edge.bundle.rules import load_rules, read_stated
 from prego_edge.bundle.runfile import read_runs, write_runs
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
@@ -143,9 +143,9 @@ def test_a_circle_is_named_in_full(bundle):
 def test_a_step_that_the_recognizer_never_learned_is_refused_unless_a_tool_reports_it(bundle):
     line = edit(bundle, "      c:\n", "      torque:\n")
     with pytest.raises(PregoError, match=rf":{line}: the recognizer never learned 'torque'"):
-        read_statement(bundle / "procedure.yaml", [run(RIGID)], recognized=RIGID)
+        read_stated(bundle / "procedure.yaml", [run(RIGID)], recognized=RIGID)
     edit(bundle, "torque:", "torque: {tool: true}")
-    assert read_statement(bundle / "procedure.yaml", [run(RIGID)], recognized=RIGID).procedures
+    assert read_stated(bundle / "procedure.yaml", [run(RIGID)], recognized=RIGID).procedures
 
 
 def test_step_lists_do_not_overwrite_a_recognizer(bundle, tmp_path):
@@ -171,7 +171,7 @@ def test_any_name_stays_a_name(tmp_path_factory, steps, procedure):
     learn_bundle(folder / "in.jsonl", folder / "bundle")
     rules = load_rules(Bundle.open(folder / "bundle"))
     assert (rules.runs, rules.steps) == ((taught,), tuple(steps))
-    assert list(rules.statement.procedures[procedure].steps) == steps
+    assert list(rules.stated.procedures[procedure].steps) == steps
     assert not judge(rules, [taught])[0].alarms
 
 

@@ -8,7 +8,7 @@ from prego_edge.bundle import PROCEDURE, Bundle
 from prego_edge.bundle.runfile import read_runs
 from prego_edge.core.graph.learner import MAX_NODES
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, Statement
+from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, StatedRules
 from prego_edge.core.runs import Run
 from prego_edge.system.yamlfile import Key, YamlFile
 
@@ -17,7 +17,7 @@ RUNS = "runs.jsonl"
 
 def load_rules(bundle: Bundle) -> Rules:
     runs = bundle_runs(bundle)
-    return Rules(runs, read_statement(bundle.file(PROCEDURE), runs))
+    return Rules(runs, read_stated(bundle.file(PROCEDURE), runs))
 
 
 def bundle_runs(bundle: Bundle) -> list[Run]:
@@ -25,16 +25,16 @@ def bundle_runs(bundle: Bundle) -> list[Run]:
     return read_runs(bundle.file(RUNS)) if bundle.has(RUNS) else []
 
 
-def read_statement(path: Path, runs: Sequence[Run], recognized: Collection[str] | None = None) -> Statement:
+def read_stated(path: Path, runs: Sequence[Run], recognized: Collection[str] | None = None) -> StatedRules:
     """The stated rules, checked against the runs and against the steps that a recognizer knows."""
     file = YamlFile(path)
-    statement = file.parse(Statement)
+    statement = file.parse(StatedRules)
     check_statement(file, statement, runs, recognized)
     return statement
 
 
 def check_statement(
-    file: YamlFile, statement: Statement, runs: Sequence[Run], recognized: Collection[str] | None
+    file: YamlFile, statement: StatedRules, runs: Sequence[Run], recognized: Collection[str] | None
 ) -> None:
     if not runs and not statement.procedures:
         raise file.error(["procedures"], "procedures: required, because the bundle has no runs")

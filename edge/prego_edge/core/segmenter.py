@@ -17,8 +17,8 @@ IDLE = 0  # class i is steps[i - 1]
 
 DEFAULT_HOLD = 0.8  # seconds
 CLEAR_LEAD = 0.5  # a lead that earns evidence at the full rate
-INCUMBENCY = 2.0  # a challenger must be this many times as likely as the current class
-SETBACK = 1.5  # evidence is lost this much faster than it is won
+SWITCH_RATIO = 2.0  # a challenger must be this many times as likely as the current class
+DECAY_FACTOR = 1.5  # evidence is lost this much faster than it is won
 FITS = 0.45  # the share below which the current class is in doubt
 LATE_HOLD = 0.25  # seconds that are added to every hold time as doubt grows
 SIGHT_HOLD = 0.3  # seconds of evidence that the work has left the picture, or is back in it
@@ -34,9 +34,9 @@ def evidence_rates(shares: np.ndarray, current: int | None) -> np.ndarray:
     ranked = np.sort(shares)
     rivals = np.where(shares == ranked[..., -1:], ranked[..., -2:-1], ranked[..., -1:])
     if current is not None:
-        rivals = np.maximum(rivals, INCUMBENCY * shares[..., current, None])
+        rivals = np.maximum(rivals, SWITCH_RATIO * shares[..., current, None])
     lead = np.clip((shares - rivals) / CLEAR_LEAD, -1, 1)
-    return np.where(lead < 0, SETBACK * lead, lead)
+    return np.where(lead < 0, DECAY_FACTOR * lead, lead)
 
 
 def doubt_rate(share: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ class _Saved(BaseModel):
     monitor: Any = None
 
 
-class Ledger:
+class EventLog:
     def __init__(self, folder: Path, topics: Topics, mode: Mode, outbox_limit: int) -> None:
         self.store = Store(folder)
         self.outbox = Outbox(self.store, outbox_limit)

@@ -23,7 +23,7 @@ class _Outcome(BaseModel):
     cycle: str | None = None
 
 
-class Desk:
+class CommandHandler:
     """Outcomes go into the store with the events that they caused, so a repeat is known after a crash too."""
 
     def __init__(self, name: str, station: Station, store: Store) -> None:

@@ -11,7 +11,7 @@ from collections import deque
 from prego_edge.config import Config
 from prego_edge.core.events import Progress
 from prego_edge.daemon.diagnosis import add_problems, add_readings, delivery_problems
-from prego_edge.daemon.event_log import Ledger
+from prego_edge.daemon.event_log import EventLog
 from prego_edge.daemon.status import ProgressMessage, Reading, Status
 from prego_edge.system import board, clock
 from prego_edge.system.sound import Speaker
@@ -34,9 +34,9 @@ log = logging.getLogger(__name__)
 
 class Health:
     def __init__(
-        self, config: Config, ledger: Ledger, link: Link, notifier: Notifier, speaker: Speaker | None
+        self, config: Config, event_log: EventLog, link: Link, notifier: Notifier, speaker: Speaker | None
     ) -> None:
-        self._config, self._ledger, self._link = config, ledger, link
+        self._config, self._event_log, self._link = config, event_log, link
         self._notifier, self._speaker = notifier, speaker
         self._topics = Topics(config.name)
         self._began = time.monotonic()
@@ -46,8 +46,8 @@ class Health:
         self._journal = _Journal()
         self._next_warning: float | None = None
         self._closing = threading.Event()
-        if ledger.earlier_mode != config.mode:
-            self._show_progress(ledger.earlier_mode, Progress())
+        if event_log.earlier_mode != config.mode:
+            self._show_progress(event_log.earlier_mode, Progress())
         self._thread = threading.Thread(target=self._keep_reporting, name="health", daemon=True)
         self._thread.start()
 
@@ -105,7 +105,7 @@ class Health:
             instance=self._link.instance,
             uptime=round(time.monotonic() - self._began, 1),
             clock_synced=clock.synced(),
-            outbox=self._ledger.outbox.status(),
+            outbox=self._event_log.outbox.status(),
             mqtt=self._link.status(),
         )
         if readings := self._readings.copy():
@@ -114,7 +114,7 @@ class Health:
             add_problems(status, {"start": self._activity})
         add_problems(status, delivery_problems(status, self._config.mqtt))
         sound = self._speaker.fault if self._speaker else None
-        add_problems(status, {"storage": self._ledger.store.fault, "sound": sound})
+        add_problems(status, {"storage": self._event_log.store.fault, "sound": sound})
         return status
 
     def _show_progress(self, topic_mode: Mode, progress: Progress, showing: str | None = None) -> None:

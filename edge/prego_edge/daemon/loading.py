@@ -26,19 +26,21 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Parts:
+class LoadedBundle:
     bundle: Bundle
     rules: Rules
     recognizer: Recognizer
     perception: Perception
 
 
-def load_parts(config: Config, bundle: Bundle, on_progress: Callable[[str], None] | None = None) -> Parts:
+def load_bundle(
+    config: Config, bundle: Bundle, on_progress: Callable[[str], None] | None = None
+) -> LoadedBundle:
     rules = load_rules(bundle)
     recognizer = load_recognizer(bundle, config.inference, config.cache_folder, on_progress)
     if recognizer.spec.input != "video":
         raise PregoError(f"{bundle.path}: its recognizer reads features, so it cannot watch a camera")
-    return Parts(bundle, rules, recognizer, load_perception(bundle, recognizer))
+    return LoadedBundle(bundle, rules, recognizer, load_perception(bundle, recognizer))
 
 
 class Updater:
@@ -49,15 +51,15 @@ class Updater:
         self._refusals: deque[Event] = deque()
         self._slot = BundleSlot(config.bundle, config.state_folder, self._note)
         self._loader: threading.Thread | None = None
-        self._loaded: Parts | None = None
+        self._loaded: LoadedBundle | None = None
         self._next_look = 0.0
 
-    def load(self, mid_cycle: bool, on_progress: Callable[[str], None]) -> Parts:
-        build = partial(load_parts, self._config, on_progress=on_progress)
+    def load(self, mid_cycle: bool, on_progress: Callable[[str], None]) -> LoadedBundle:
+        build = partial(load_bundle, self._config, on_progress=on_progress)
         return self._slot.load(build, mid_cycle=mid_cycle)
 
-    def poll(self, between_cycles: bool) -> Parts | None:
-        """The parts to switch to now, if any."""
+    def poll(self, between_cycles: bool) -> LoadedBundle | None:
+        """The bundle to switch to now, if any."""
         if self._loader and self._loader.is_alive():
             return None
         if self._loaded and between_cycles:
@@ -76,7 +78,7 @@ class Updater:
         return [self._refusals.popleft() for _ in range(len(self._refusals))]
 
     def _note(self, change: Change) -> None:
-        """A switch needs no note: the ledger sees that the bundle is another."""
+        """A switch needs no note: the event log sees that the bundle is another."""
         if change.outcome == "refused":
             why = mask(change.reason or "")
             self._refusals.append(
@@ -86,4 +88,4 @@ class Updater:
             log.error("%s", change.reason)
 
     def _load_update(self) -> None:
-        self._loaded = self._slot.try_update(partial(load_parts, self._config))
+        self._loaded = self._slot.try_update(partial(load_bundle, self._config))

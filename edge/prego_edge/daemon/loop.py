@@ -10,8 +10,8 @@ from typing import Protocol, TypeVar
 
 from prego_edge.config import Config, ConfigError
 from prego_edge.core.events import Event, MistakeEvent
-from prego_edge.daemon.event_log import Ledger
-from prego_edge.daemon.handler import Desk
+from prego_edge.daemon.event_log import EventLog
+from prego_edge.daemon.handler import CommandHandler
 from prego_edge.daemon.health import Health
 from prego_edge.daemon.loading import Updater
 from prego_edge.daemon.station import Station
@@ -60,16 +60,16 @@ class Daemon:
         self._speaker = (
             opened(Speaker(config.sound, config.cache_folder)) if config.sound and audible else None
         )
-        self._ledger = opened(Ledger(config.state_folder, topics, config.mode, config.mqtt.outbox_limit))
+        self._event_log = opened(EventLog(config.state_folder, topics, config.mode, config.mqtt.outbox_limit))
         # The broker comes before the bundle: old events need not wait for an engine to be built.
-        self._link = opened(Link(config.broker, topics, self._ledger.outbox))
-        self._health = opened(Health(config, self._ledger, self._link, notifier, self._speaker))
+        self._link = opened(Link(config.broker, topics, self._event_log.outbox))
+        self._health = opened(Health(config, self._event_log, self._link, notifier, self._speaker))
         self._updater = Updater(config)
-        parts = self._updater.load(self._ledger.cycle_was_open, self._health.starting)
-        self._station = opened(Station(config, parts))
-        self._desk = Desk(config.name, self._station, self._ledger.store)
+        loaded = self._updater.load(self._event_log.cycle_was_open, self._health.starting)
+        self._station = opened(Station(config, loaded))
+        self._handler = CommandHandler(config.name, self._station, self._event_log.store)
         self._take_up_work()
-        log.info("%s is watching with bundle %s, in %s mode", config.name, parts.bundle.hash, config.mode)
+        log.info("%s is watching with bundle %s, in %s mode", config.name, loaded.bundle.hash, config.mode)
 
     def run(self) -> None:
         station = self._station
@@ -90,17 +90,17 @@ class Daemon:
 
     @property
     def undelivered(self) -> int:
-        return self._ledger.outbox.status().depth
+        return self._event_log.outbox.status().depth
 
     def _take_up_work(self) -> None:
-        station, ledger = self._station, self._ledger
-        ledger.recover(station.monitor, may_resume=not station.camera.is_file)
-        ledger.now_judging(*station.judging)
+        station, event_log = self._station, self._event_log
+        event_log.recover(station.monitor, may_resume=not station.camera.is_file)
+        event_log.now_judging(*station.judging)
         self._publish(station.begin())
 
     def _publish(self, events: list[Event], age: float = 0.0) -> None:
-        self._ledger.record(events, age)
-        if news := self._ledger.commit(self._station.monitor):
+        self._event_log.record(events, age)
+        if news := self._event_log.commit(self._station.monitor):
             self._link.wake()
         if self._speaker and any(isinstance(event, MistakeEvent) for event in events):
             self._speaker.play("mistake")
@@ -110,17 +110,17 @@ class Daemon:
     def _serve_commands(self) -> None:
         deadline = time.monotonic() + COMMAND_TIME
         while time.monotonic() < deadline and (request := self._link.next_request()):
-            response, events = self._desk.serve(request)
+            response, events = self._handler.serve(request)
             self._publish(events)
             self._link.respond(response.to_json())
 
     def _take_update(self) -> None:
         between_cycles = self._station.monitor.cycle is None and not self._station.camera.is_file
-        if parts := self._updater.poll(between_cycles):
-            self._station.switch_to(parts)
-            self._ledger.now_judging(*self._station.judging)
+        if loaded := self._updater.poll(between_cycles):
+            self._station.switch_to(loaded)
+            self._event_log.now_judging(*self._station.judging)
             self._publish([])
-        self._ledger.record(self._updater.refusals())
+        self._event_log.record(self._updater.refusals())
 
     def _wait_for_delivery(self) -> None:
         """After a video file, until the broker has every event. Once stopped, the rest waits on disk."""

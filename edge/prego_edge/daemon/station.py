@@ -12,7 +12,7 @@ from prego_edge.config import Config
 from prego_edge.core.events import Event
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import Observation, StepSeen
-from prego_edge.daemon.loading import Parts
+from prego_edge.daemon.loading import LoadedBundle
 from prego_edge.daemon.status import Reading
 from prego_edge.errors import PregoError
 from prego_edge.system import clock
@@ -30,8 +30,8 @@ LLM_PATIENCE = 60.0
 
 
 class Station:
-    def __init__(self, config: Config, parts: Parts) -> None:
-        self._config, self._parts = config, parts
+    def __init__(self, config: Config, loaded: LoadedBundle) -> None:
+        self._config, self._loaded = config, loaded
         self._at = 0.0
         self.delay = 0.0  # from the last frame's capture to its decision
         self._frame_came = float("-inf")
@@ -40,7 +40,7 @@ class Station:
         self._llm_fault: str | None = None
         self._llm = self._open_llm()
         try:
-            self.camera = open_camera(config.camera, parts.perception.sampling)
+            self.camera = open_camera(config.camera, loaded.perception.sampling)
         except BaseException:
             self._close_models()
             raise
@@ -49,7 +49,7 @@ class Station:
     @property
     def judging(self) -> tuple[str, str]:
         """The bundle's hash, and its procedure's revision."""
-        return self._parts.bundle.hash, self._parts.rules.revision
+        return self._loaded.bundle.hash, self._loaded.rules.revision
 
     def begin(self) -> list[Event]:
         if self.camera.is_file:
@@ -97,7 +97,7 @@ class Station:
                 return monitor.pause(at)
             case _:
                 events = monitor.resume(at)
-                self._parts.perception.reset()
+                self._loaded.perception.reset()
                 return events
 
     def end(self) -> list[Event]:
@@ -106,14 +106,14 @@ class Station:
     def interrupt(self) -> list[Event]:
         return self.monitor.interrupt(self._at)
 
-    def switch_to(self, parts: Parts) -> None:
+    def switch_to(self, loaded: LoadedBundle) -> None:
         """Between cycles: judge with another bundle from now on."""
-        sampling, state = self._parts.perception.sampling, self.monitor.snapshot()
+        sampling, state = self._loaded.perception.sampling, self.monitor.snapshot()
         self._close_models()
-        self._parts, self._llm, self._llm_fault = parts, None, None
-        if parts.perception.sampling != sampling:
+        self._loaded, self._llm, self._llm_fault = loaded, None, None
+        if loaded.perception.sampling != sampling:
             self.camera.close()
-            self.camera, self._at = open_camera(self._config.camera, parts.perception.sampling), 0.0
+            self.camera, self._at = open_camera(self._config.camera, loaded.perception.sampling), 0.0
         try:
             self._llm = self._open_llm()
         except PregoError as error:
@@ -125,13 +125,13 @@ class Station:
         llm = self._llm.status() if self._llm else None
         return Reading(
             taken=time.monotonic(),
-            bundle=self._parts.bundle.hash,
-            revision=self._parts.rules.revision,
+            bundle=self._loaded.bundle.hash,
+            revision=self._loaded.rules.revision,
             progress=self.monitor.progress(),
-            showing=None if self.monitor.paused else self._parts.perception.showing,
-            picture=None if self.monitor.paused else self._parts.perception.fault,
+            showing=None if self.monitor.paused else self._loaded.perception.showing,
+            picture=None if self.monitor.paused else self._loaded.perception.fault,
             camera=self.camera.status(),
-            recognizer=self._parts.recognizer.status(),
+            recognizer=self._loaded.recognizer.status(),
             llm=llm,
             llm_fault=llm.fault if llm else self._llm_fault,
             delay=self.delay,
@@ -143,9 +143,9 @@ class Station:
         self._close_models()
 
     def _see(self, frame: Frame) -> list[Observation]:
-        answers = _answers(self._parts.recognizer)
-        observations = self._parts.perception.see(frame)
-        if _answers(self._parts.recognizer) > answers:
+        answers = _answers(self._loaded.recognizer)
+        observations = self._loaded.perception.see(frame)
+        if _answers(self._loaded.recognizer) > answers:
             self._inferred_at = time.monotonic()
         self.delay = self.camera.now() - frame.at
         return [self._follow(each) if isinstance(each, StepSeen) else each for each in observations]
@@ -157,28 +157,28 @@ class Station:
 
     def _miss(self) -> list[Observation]:
         """Most passes fall between two samples, and miss nothing."""
-        patience = LOST_AFTER + 1 / self._parts.perception.sampling.rate
+        patience = LOST_AFTER + 1 / self._loaded.perception.sampling.rate
         if self.camera.is_file or time.monotonic() - self._frame_came <= patience:
             return []
-        return self._parts.perception.lose(self._at)
+        return self._loaded.perception.lose(self._at)
 
     def _close_models(self) -> None:
         if self._llm:
             self._llm.close()
-        self._parts.recognizer.close()
+        self._loaded.recognizer.close()
 
     def _open_llm(self) -> LiveAnticipator | None:
-        config, parts = self._config, self._parts
+        config, loaded = self._config, self._loaded
         if config.llm is None:
             return None
         from prego_edge.anticipate.open import open_anticipator
 
         return open_anticipator(
-            config.llm, parts.rules, parts.bundle, wait=False, cache_dir=config.cache_folder
+            config.llm, loaded.rules, loaded.bundle, wait=False, cache_dir=config.cache_folder
         )
 
     def _new_monitor(self) -> Monitor:
-        return Monitor(self._parts.rules, self._llm, self._config.cycles, _name_cycle)
+        return Monitor(self._loaded.rules, self._llm, self._config.cycles, _name_cycle)
 
 
 def _answers(recognizer: Recognizer) -> int:

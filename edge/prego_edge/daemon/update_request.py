@@ -11,7 +11,7 @@ from prego_edge.bundle import Bundle
 from prego_edge.bundle.updates import BundleSlot
 from prego_edge.config import Config, load_config
 from prego_edge.daemon.installation import become_owner_of, take_service_environment
-from prego_edge.daemon.loading import load_parts
+from prego_edge.daemon.loading import load_bundle
 from prego_edge.errors import PregoError
 from prego_edge.system.store import in_use
 from prego_edge.vision.inference.recognizer import InferenceSettings
@@ -28,7 +28,7 @@ class StillWaiting(PregoError):
 
 def rehearse(config: Config, bundle: Bundle) -> None:
     """Load a bundle as the daemon will, but build no engine and read no language model's weights."""
-    parts = load_parts(config.model_copy(update={"inference": InferenceSettings(backend="cpu")}), bundle)
+    parts = load_bundle(config.model_copy(update={"inference": InferenceSettings(backend="cpu")}), bundle)
     parts.recognizer.close()
     if config.llm and config.llm.model:
         with closing(Worker(model_for(config.llm), config.llm.source)) as worker:

@@ -10,7 +10,7 @@ from prego_edge.bundle.rules import load_rules
 from prego_edge.bundle.updates import BundleSlot
 from prego_edge.config import Config, load_config
 from prego_edge.daemon import installation
-from prego_edge.daemon.loading import load_parts
+from prego_edge.daemon.loading import load_bundle
 from prego_edge.doctor import broker, camera, machine, models, running
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
@@ -91,7 +91,7 @@ def _check_models(config: Config, *, with_llm: bool) -> Report:
 
     with ExitStack() as stack:
         try:
-            parts = load_parts(config, bundle, lambda sentence: print(sentence, file=sys.stderr))
+            parts = load_bundle(config, bundle, lambda sentence: print(sentence, file=sys.stderr))
         except (PregoError, OSError) as error:
             fix = "for TensorRT, apt install python3-libnvinfer nvidia-l4t-dla-compiler; else export it again"
             yield "backend", fail(error, fix)

@@ -13,7 +13,7 @@ from prego_edge.bundle import Bundle
 from prego_edge.config import Config
 from prego_edge.core.anticipation import Situation
 from prego_edge.core.graph.rules import Rules
-from prego_edge.daemon.loading import Parts
+from prego_edge.daemon.loading import LoadedBundle
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
 from prego_edge.system.board import JETSON_RELEASE
@@ -29,9 +29,9 @@ LLM_FIX = (
 )
 
 
-def check_parity(parts: Parts) -> Iterator[Finding]:
+def check_parity(loaded: LoadedBundle) -> Iterator[Finding]:
     """Loading a recognizer is what proves it against the bundle's reference outputs."""
-    status = parts.recognizer.status()
+    status = loaded.recognizer.status()
     text = f"{status.backend} {status.precision} on {status.device} matches the reference outputs"
     if status.degraded:
         fix = "run prego-edge selftest on the bundle, and set inference.precision to one that passes"
@@ -40,9 +40,9 @@ def check_parity(parts: Parts) -> Iterator[Finding]:
         yield ok(text)
 
 
-def check_speed(parts: Parts) -> Iterator[Finding]:
-    recognizer, times = parts.recognizer, []
-    for frame in islice(cycle(read_reference(parts.bundle)[0]), TIMED_FRAMES):
+def check_speed(loaded: LoadedBundle) -> Iterator[Finding]:
+    recognizer, times = loaded.recognizer, []
+    for frame in islice(cycle(read_reference(loaded.bundle)[0]), TIMED_FRAMES):
         recognizer.recognize(frame)
         times.append(recognizer.status().inference_ms or 0)
     taken, allowed = statistics.median(times), 1000 / recognizer.spec.sampling.rate

@@ -9,7 +9,7 @@ from datetime import time, timedelta
 from pathlib import Path
 
 from prego_edge.errors import PregoError
-from prego_edge.files import MIB
+from prego_edge.system.files import MIB
 from prego_export.labels.segments import MAX_BYTES
 
 SEPARATORS = ",;\t|"

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from prego_edge.bundle import MANIFEST, PROCEDURE, Bundle, writing_bundle
-from prego_edge.bundle.rules import bundle_runs, read_statement
+from prego_edge.bundle.rules import bundle_runs, read_stated
 from prego_edge.core.events import MistakeEvent
 from prego_edge.core.graph.habit import evenly
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.graph.stated import Statement
+from prego_edge.core.graph.stated import StatedRules
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.wording import counted
 from prego_edge.errors import PregoError
@@ -34,8 +34,10 @@ def check(folder: Path, *, seal: bool = True) -> list[str]:
     bundle = None if is_new else Bundle.open(folder, edited=True)
     runs = bundle_runs(bundle) if bundle else []
     recognized = bundle.read(SPEC, RecognizerSpec).steps if bundle and bundle.has(SPEC) else None
-    edited = Rules(runs, read_statement(folder / PROCEDURE, runs, recognized))
-    sealed = YamlFile(bundle.file(SEALED)).parse(Statement) if bundle and bundle.has(SEALED) else Statement()
+    edited = Rules(runs, read_stated(folder / PROCEDURE, runs, recognized))
+    sealed = (
+        YamlFile(bundle.file(SEALED)).parse(StatedRules) if bundle and bundle.has(SEALED) else StatedRules()
+    )
 
     lines = list(_rule_changes(sealed, edited)) or ["No rule has changed."]
     if runs:
@@ -49,16 +51,16 @@ def check(folder: Path, *, seal: bool = True) -> list[str]:
     return [*lines, f"Sealed {folder} as revision {edited.revision}."]
 
 
-def _rule_changes(sealed: Statement, edited: Rules) -> Iterator[str]:
-    old, new = (dict.fromkeys(_listing(statement, edited)) for statement in (sealed, edited.statement))
+def _rule_changes(sealed: StatedRules, edited: Rules) -> Iterator[str]:
+    old, new = (dict.fromkeys(_listing(statement, edited)) for statement in (sealed, edited.stated))
     yield from (f"- {line}" for line in old if line not in new)
     yield from (f"+ {line}" for line in new if line not in old)
 
 
-def _listing(statement: Statement, rules: Rules) -> Iterator[str]:
+def _listing(statement: StatedRules, rules: Rules) -> Iterator[str]:
     yield f"alarm_budget: {statement.alarm_budget:g}"
     for name, procedure in statement.procedures.items():
-        learned = set(rules.procedures[name].evidence.steps) if name in rules.procedures else set()
+        learned = set(rules.procedures[name].learner.steps) if name in rules.procedures else set()
         if not procedure.learn:
             yield f"{name}: learn: false"
         yield from (f"{name}: variant {variant}" for variant in procedure.variants)

@@ -18,8 +18,8 @@ MOST_NAMED = 4
 class Notes:
     def __init__(self, procedure: Procedure) -> None:
         self._procedure = procedure
-        self._tally = procedure.evidence.tally
-        self._graph = replace(procedure.evidence.graph(None), alarm_budget=procedure.graph().alarm_budget)
+        self._tally = procedure.learner.tally
+        self._graph = replace(procedure.learner.graph(None), alarm_budget=procedure.graph().alarm_budget)
         self._either_way = self._tally.either_way
         follows = self._graph.follows.astype(np.float32)
         self._direct = self._graph.follows & (follows @ follows == 0)
@@ -65,7 +65,7 @@ class Notes:
 
 
 def describe(procedure: Procedure) -> str:
-    tally = procedure.evidence.tally
+    tally = procedure.learner.tally
     if tally.runs == 1:
         return "1 correct run, whose order is taken as rigid"
     varies = tally.either_way.any()

@@ -31,7 +31,7 @@ Remarks = dict[tuple[str, ...], list[str]]
 def procedure_text(rules: Rules, remarks: Remarks) -> str:
     left = dict(remarks)
     body = [line for procedure in rules.procedures.values() for line in _procedure(procedure, left)]
-    revision = rules.statement.revision
+    revision = rules.stated.revision
     lines = [
         *(f"{NOTE} {line}".rstrip() for line in HEADER.splitlines()),
         "",

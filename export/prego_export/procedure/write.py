@@ -8,7 +8,7 @@ from prego_edge.bundle import PROCEDURE
 from prego_edge.bundle.rules import RUNS, check_statement
 from prego_edge.bundle.runfile import read_runs, write_runs
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, StatedStep, Statement
+from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, StatedRules, StatedStep
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 from prego_edge.system.files import read_text
@@ -48,12 +48,12 @@ def check_budget(alarm_budget: float) -> None:
 
 def previous_edits(
     bundle: Path | None, runs: Sequence[Run], recognized: Collection[str] | None
-) -> tuple[Statement, Remarks]:
+) -> tuple[StatedRules, Remarks]:
     """What the engineer wrote in `bundle`. Refuses edits that do not fit the new runs."""
     if bundle is None or not (bundle / PROCEDURE).is_file():
-        return Statement(), {}
+        return StatedRules(), {}
     file = YamlFile(bundle / PROCEDURE)
-    statement = file.parse(Statement)
+    statement = file.parse(StatedRules)
     earlier = read_runs(bundle / RUNS) if (bundle / RUNS).is_file() else []
     procedures = {}
     for name, stated in statement.procedures.items():

@@ -9,27 +9,29 @@ from prego_edge.core.graph.graph import Graph, Mask
 from prego_edge.core.graph.stated import StatedProcedure, StatedStep
 
 
-def overrule(learned: Graph, stated: StatedProcedure, variants: bool) -> Graph:
+def apply_stated(learned: Graph, stated: StatedProcedure, variants: bool) -> Graph:
     """`variants` says whether the procedure has any, so that a graph without one stands for them all."""
     rules = {step: _in_variant(rule, learned.variant, variants) for step, rule in stated.steps.items()}
     barred = {step for step, rule in rules.items() if rule is None}
     graph = _with_nodes(learned, {step: rule for step, rule in rules.items() if rule is not None})
-    surplus = dict(graph.surplus)
+    surplus = dict(graph.cost_of_repeat)
     for step, rule in rules.items():
         nodes = graph.occurrences.get(step, [])
         if rule is None:
             _excuse(graph, nodes)
-            graph.presence[nodes] = np.inf
+            graph.cost_if_present[nodes] = np.inf
         else:
-            surplus[step] = _state_presence(graph, nodes, rule, learned.surplus.get(step))
+            surplus[step] = _state_presence(graph, nodes, rule, learned.cost_of_repeat.get(step))
     optional = barred | {step for step, rule in rules.items() if rule and rule.optional}
     _state_order(graph, stated, optional)
     stated_parts = {step for step, rule in stated.steps.items() if rule.variants or rule.optional is not None}
     ruled = {
-        step for step, rule in stated.steps.items() if rule != StatedStep() or step not in learned.surplus
+        step
+        for step, rule in stated.steps.items()
+        if rule != StatedStep() or step not in learned.cost_of_repeat
     }
     others_parts = (graph.others_parts - stated_parts) | barred
-    return replace(graph, surplus=surplus, others_parts=others_parts, stated=frozenset(ruled))
+    return replace(graph, cost_of_repeat=surplus, others_parts=others_parts, stated=frozenset(ruled))
 
 
 def _in_variant(rule: StatedStep, variant: str | None, variants: bool) -> StatedStep | None:
@@ -54,8 +56,8 @@ def _with_nodes(graph: Graph, rules: dict[str, StatedStep]) -> Graph:
         nodes=[*graph.nodes, *added],
         order=np.pad(graph.order, room),
         needs=np.pad(graph.needs, room),
-        presence=np.pad(graph.presence, room),
-        absence=np.pad(graph.absence, room),
+        cost_if_present=np.pad(graph.cost_if_present, room),
+        cost_if_missing=np.pad(graph.cost_if_missing, room),
         usual=np.pad(graph.usual, room),
     )
 
@@ -65,23 +67,23 @@ def _state_presence(graph: Graph, nodes: list[int], rule: StatedStep, surplus: f
     in_no_run = surplus is None
     least = rule.count.least if rule.count else 1
     if rule.count or rule.optional is not None:
-        graph.presence[nodes if rule.count else nodes[:1]] = 0
+        graph.cost_if_present[nodes if rule.count else nodes[:1]] = 0
     if rule.optional:
         _excuse(graph, nodes)
     elif rule.count or rule.optional is False or in_no_run:
-        graph.absence[nodes[:least]] = np.inf
+        graph.cost_if_missing[nodes[:least]] = np.inf
         graph.usual[nodes[:least]] = True
     if not rule.count:
         return np.inf if surplus is None else surplus
     _excuse(graph, nodes[least:])
     if rule.count.most is None:
         return 0.0
-    graph.presence[nodes[rule.count.most :]] = np.inf
+    graph.cost_if_present[nodes[rule.count.most :]] = np.inf
     return np.inf
 
 
 def _excuse(graph: Graph, nodes: list[int]) -> None:
-    graph.absence[nodes] = 0
+    graph.cost_if_missing[nodes] = 0
     graph.usual[nodes] = False
     graph.needs[:, nodes] = 0
 
@@ -109,7 +111,7 @@ def _state_order(graph: Graph, stated: StatedProcedure, optional: set[str]) -> N
         needed[nodes[: graph.counted.get(step, 1)]] = step not in optional
     graph.needs[after & needed] = np.inf
     inevitable = (after & needed)[graph.usual].any(axis=0)
-    graph.absence[inevitable], graph.usual[inevitable] = np.inf, True
+    graph.cost_if_missing[inevitable], graph.usual[inevitable] = np.inf, True
     # A step may come round again, as its runs show, unless its count is stated.
     once = [
         node == graph.occurrences[step][0] or step in graph.counted for node, step in enumerate(graph.nodes)

@@ -14,8 +14,8 @@ CERTAIN = 100.0  # the score of breaking a stated rule
 MOST_LEARNED = 50.0
 FURTHER_OMISSION = math.log(2)
 
-# Where the rules spend r, habit spends r * (r / KNEE) ** 3.
-KNEE = 0.1
+# Where the rules spend r, habit spends r * (r / HABIT_FROM_BUDGET) ** 3.
+HABIT_FROM_BUDGET = 0.1
 # How the rules divide their part.
 ORDER_SHARE = 0.5
 ABSENCE_SHARE = 0.25
@@ -32,17 +32,17 @@ def rule_score(evidence: float, share: float) -> float:
     if math.isinf(evidence):
         return CERTAIN
     spent = math.exp(-min(evidence, MOST_LEARNED)) / share
-    return threshold(spent + spent**4 / KNEE**3) if evidence else 0.0
+    return threshold(spent + spent**4 / HABIT_FROM_BUDGET**3) if evidence else 0.0
 
 
 def habit_score(chance: float) -> float:
     """The score of an oddness that this share of correct cycles reaches."""
-    return threshold(chance + (chance * KNEE**3) ** 0.25) if chance < 1 else 0.0
+    return threshold(chance + (chance * HABIT_FROM_BUDGET**3) ** 0.25) if chance < 1 else 0.0
 
 
 def enough_evidence(budget: float, share: float) -> float:
     """The evidence above which `rule_score` is an alarm."""
-    spent = np.roots([KNEE**-3, 0, 0, 1, -budget])
+    spent = np.roots([HABIT_FROM_BUDGET**-3, 0, 0, 1, -budget])
     return -math.log(share * spent[np.isreal(spent)].real.max())
 
 

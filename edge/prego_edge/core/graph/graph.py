@@ -29,12 +29,12 @@ class Graph:
     order: Values
     needs: Values
     # Evidence against a cycle that has the node, and against one that ends without it.
-    presence: Values
-    absence: Values
+    cost_if_present: Values
+    cost_if_missing: Values
     # A cycle that has these nodes is complete.
     usual: Mask
     # Evidence against doing a step more often than it has nodes, and against another procedure's step.
-    surplus: Mapping[str, float]
+    cost_of_repeat: Mapping[str, float]
     foreign: float
     # Steps that belong to other variants only.
     others_parts: frozenset[str]
@@ -70,7 +70,7 @@ class Graph:
     @cached_property
     def required(self) -> Mask:
         """Ending without this node is a mistake on that evidence alone."""
-        return self.absence > budget.enough_evidence(self.alarm_budget, budget.ABSENCE_SHARE)
+        return self.cost_if_missing > budget.enough_evidence(self.alarm_budget, budget.ABSENCE_SHARE)
 
     @cached_property
     def habit_nodes(self) -> NDArray[np.int_]:

@@ -139,7 +139,7 @@ def _doubt(contested: Mask, runs: Values) -> Values:
     return contested * contested.sum() * (runs + 1) * np.minimum(1, COINCIDENCE * 0.5**runs)
 
 
-class Evidence:
+class GraphLearner:
     def __init__(self, procedure: str, runs: Sequence[Run], counted: Mapping[str, int]) -> None:
         self._procedure = procedure
         self._nodes, self._places = _places([nodes_of(run, counted) for run in runs], procedure)
@@ -181,11 +181,11 @@ class Evidence:
             nodes=steps,
             order=order,
             needs=np.where(order > 0, np.where(usual, absence, self._companions()), 0.0),
-            presence=others
+            cost_if_present=others
             * _evidence(np.where(self._repeats, freedom.repeat, freedom.addition), tally.runs),
-            absence=absence,
+            cost_if_missing=absence,
             usual=usual,
-            surplus=self._surplus(tally),
+            cost_of_repeat=self._surplus(tally),
             foreign=float(_evidence(self.freedom.addition, whole.runs)) if whole.runs else np.inf,
             others_parts=frozenset(steps[node] for node in np.flatnonzero(others & ~self._repeats)),
         )

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from prego_edge.core.graph.apply_stated import overrule
+from prego_edge.core.graph.apply_stated import apply_stated
 from prego_edge.core.graph.graph import Graph
 from prego_edge.core.graph.habit import Habit, learn_habits
-from prego_edge.core.graph.learner import Evidence
-from prego_edge.core.graph.stated import DEFAULT_BUDGET, UNNAMED, StatedProcedure, Statement
+from prego_edge.core.graph.learner import GraphLearner
+from prego_edge.core.graph.stated import DEFAULT_BUDGET, UNNAMED, StatedProcedure, StatedRules
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 
@@ -19,7 +19,7 @@ GLANCE_SECONDS = 2.0
 class Procedure:
     """The rules of one product."""
 
-    def __init__(self, name: str, runs: Sequence[Run], statement: Statement) -> None:
+    def __init__(self, name: str, runs: Sequence[Run], statement: StatedRules) -> None:
         self.name, self.runs = name, runs
         self.stated = stated = statement.procedures.get(name, StatedProcedure())
         self.variants = _distinct([*(run.variant for run in runs), *stated.variants])
@@ -27,8 +27,8 @@ class Procedure:
         self.habit: Habit | None = None
         self._budget = statement.alarm_budget
         self._counted = {step: rule.count.least for step, rule in stated.steps.items() if rule.count}
-        self.evidence = Evidence(name, self.examples, self._counted)
-        self.steps = _distinct([*self.evidence.steps, *stated.steps])
+        self.learner = GraphLearner(name, self.examples, self._counted)
+        self.steps = _distinct([*self.learner.steps, *stated.steps])
         self._graphs: dict[str | None, Graph] = {}
 
     def graph(self, variant: str | None = None) -> Graph:
@@ -36,12 +36,12 @@ class Procedure:
         variant = variant if variant in self.variants else None
         if variant not in self._graphs:
             learned = replace(
-                self.evidence.graph(variant),
+                self.learner.graph(variant),
                 counted=self._counted,
                 habit=self.habit and self.habit.for_variant(variant),
                 alarm_budget=self._budget,
             )
-            self._graphs[variant] = overrule(learned, self.stated, bool(self.variants))
+            self._graphs[variant] = apply_stated(learned, self.stated, bool(self.variants))
         return self._graphs[variant]
 
     def graphs(self) -> list[Graph]:
@@ -51,9 +51,9 @@ class Procedure:
 
 
 class Rules:
-    def __init__(self, runs: Iterable[Run], statement: Statement) -> None:
+    def __init__(self, runs: Iterable[Run], statement: StatedRules) -> None:
         self.runs = tuple(runs)
-        self.statement = statement
+        self.stated = statement
         self.alarm_budget = statement.alarm_budget
         self.revision = statement.full_revision()
         grouped: dict[str, list[Run]] = {name: [] for name in statement.procedures}
@@ -69,7 +69,7 @@ class Rules:
 
     def learned_from(self, runs: Iterable[Run]) -> "Rules":
         """The same stated rules and budget, with other runs."""
-        return Rules(runs, self.statement)
+        return Rules(runs, self.stated)
 
     def candidates(self, procedure: str | None, variant: str | None, *, strict: bool = False) -> list[Graph]:
         """The graphs that a cycle may follow. `strict` refuses a variant that is not declared."""
@@ -85,7 +85,7 @@ class Rules:
         return [each.graph(variant) for each in declaring or possible]
 
     @cached_property
-    def hiding_time(self) -> float:
+    def min_gap_seconds(self) -> float:
         """A gap shorter than this is a glance: no step fits in it."""
         steps = (step for run in self.runs for step in run.steps)
         lengths = [step.end - step.start for step in steps if step.start is not None and step.end is not None]
@@ -101,7 +101,7 @@ class Rules:
 
 def learn(runs: Iterable[Run], alarm_budget: float = DEFAULT_BUDGET) -> Rules:
     """Rules from correct runs alone."""
-    return Rules(runs, Statement(alarm_budget=alarm_budget))
+    return Rules(runs, StatedRules(alarm_budget=alarm_budget))
 
 
 def _distinct(names: Iterable[str | None]) -> tuple[str, ...]:

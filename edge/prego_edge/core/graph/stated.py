@@ -83,7 +83,7 @@ class StatedProcedure(_Block):
         return []
 
 
-class Statement(_Block):
+class StatedRules(_Block):
     format: int = FORMAT
     revision: Name | None = None
     alarm_budget: float = Field(default=DEFAULT_BUDGET, gt=0, lt=1)

@@ -20,7 +20,7 @@ from prego_edge.core.graph.budget import CERTAIN
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import UNNAMED
 from prego_edge.core.judge.mistakes import Mistakes, message
-from prego_edge.core.judge.tracker import Build, Finding, Move, Trail
+from prego_edge.core.judge.tracker import Assessment, GraphTracker, TrackerState, Violation
 
 MAX_HISTORY = 2000  # steps that a language model is told of
 
@@ -31,7 +31,7 @@ class Record:
 
     name: str
     # One for each graph that the cycle may still be following, the likeliest first.
-    trails: list[Trail]
+    trails: list[TrackerState]
     serial: str | None = None
     variant: str | None = None  # as named at the start
     commanded: bool = False
@@ -77,8 +77,8 @@ class Record:
 
 
 class _Judgement(NamedTuple):
-    build: Build
-    move: Move
+    build: GraphTracker
+    move: Assessment
     score: float
     alarm: bool
 
@@ -92,11 +92,11 @@ class Cycle:
     def __init__(self, rules: Rules, record: Record) -> None:
         self.rules, self.record = rules, record
         self._follow(
-            Build(rules.procedures[each.procedure].graph(each.variant), each) for each in record.trails
+            GraphTracker(rules.procedures[each.procedure].graph(each.variant), each) for each in record.trails
         )
 
     @property
-    def build(self) -> Build:
+    def build(self) -> GraphTracker:
         """The likeliest one."""
         return self.builds[0]
 
@@ -154,7 +154,7 @@ class Cycle:
         return events + [ResolvedEvent(**self._head(at), mistake=name) for name in resolved]
 
     def unknown_action(self, at: float) -> list[Event]:
-        return self._report(Finding(CERTAIN, "unknown_action"), None, at)[1]
+        return self._report(Violation(CERTAIN, "unknown_action"), None, at)[1]
 
     def lose_sight(self) -> None:
         for build in self.builds:
@@ -205,16 +205,16 @@ class Cycle:
     def due(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(step for build in self.builds for step in build.due()))
 
-    def _follow(self, builds: Iterable[Build]) -> None:
+    def _follow(self, builds: Iterable[GraphTracker]) -> None:
         self.builds = list(builds)
         self.record.trails = [build.trail for build in self.builds]
 
-    def _consider(self, build: Build, step: str) -> Move:
+    def _consider(self, build: GraphTracker, step: str) -> Assessment:
         if step not in self.rules.known and step != build.trail.last:
-            return Move(step, finding=Finding(CERTAIN))
+            return Assessment(step, finding=Violation(CERTAIN))
         return build.consider(step, commanded=self.record.commanded and self.record.variant is not None)
 
-    def _judge(self, build: Build, step: str, forecast: Forecast | None) -> _Judgement:
+    def _judge(self, build: GraphTracker, step: str, forecast: Forecast | None) -> _Judgement:
         move = self._consider(build, step)
         score = move.finding.score
         by_graph = _Judgement(build, move, score, score > build.graph.threshold)
@@ -222,7 +222,7 @@ class Cycle:
             return by_graph
         if forecast.anticipated is not None:
             differs = step not in forecast.anticipated
-            return _Judgement(build, replace(move, finding=Finding(score)), float(differs), differs)
+            return _Judgement(build, replace(move, finding=Violation(score)), float(differs), differs)
         # After a mistake or a gap, the model was asked about steps that no correct build has.
         is_astray = len(self.record.mistakes) or build.trail.hidden or build.trail.unseen
         if not forecast.fusion or is_astray or move.rework or score == CERTAIN or step in build.graph.stated:
@@ -231,7 +231,11 @@ class Cycle:
         return _Judgement(build, move, score, by_graph.alarm or score > forecast.fusion.threshold)
 
     def _report(
-        self, finding: Finding, step: str | None, at: float | None, anticipated: frozenset[str] | None = None
+        self,
+        finding: Violation,
+        step: str | None,
+        at: float | None,
+        anticipated: frozenset[str] | None = None,
     ) -> tuple[str, list[Event]]:
         """The name of the mistake that the finding belongs to, and its alarm if it is a new one."""
         record, kind = self.record, finding.kind

@@ -12,7 +12,7 @@ from prego_edge.core.graph.graph import Values
 from prego_edge.core.graph.habit import evenly
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import UNNAMED
-from prego_edge.core.judge.tracker import Build
+from prego_edge.core.judge.tracker import GraphTracker
 from prego_edge.core.runs import Run
 
 MOST_RUNS = 24
@@ -20,7 +20,7 @@ MOST_QUESTIONS = 1200  # one for each step of each run
 SHARPNESS = np.geomspace(0.25, 8, 6)
 WEIGHTS = np.array([0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
 # The prior: a model has to gain this many nats to count at all, and its worst surprise varies by this many.
-ENTRY_FEE = 3.0
+MIN_GAIN_NATS = 3.0
 PRIOR_SPREAD = 2.0
 # The graph keeps all its alarms, and seldom uses its whole budget. The model may add this much.
 BUDGET_SHARE = 0.25
@@ -61,7 +61,7 @@ def fit_fusion(rules: Rules, forecast: Callable[[Situation], Forecast]) -> Fusio
 
 def _choices(rules: Rules, run: Run, forecast: Callable[[Situation], Forecast]) -> Iterator[_Choice]:
     others = [other for other in rules.procedures[run.procedure or UNNAMED].runs if other is not run]
-    build = Build(rules.learned_from(others).procedures[run.procedure or UNNAMED].graph(run.variant))
+    build = GraphTracker(rules.learned_from(others).procedures[run.procedure or UNNAMED].graph(run.variant))
     steps = list(build.graph.occurrences)
     for place, step in enumerate(run.names):
         move = build.consider(step)
@@ -85,7 +85,7 @@ def _best_weight(choices: list[_Choice]) -> float:
     for choice in choices:
         logits = -SHARPNESS[:, None, None] * (choice.graph + WEIGHTS[:, None] * choice.model)
         likelihood += logits[..., choice.taken] - np.logaddexp.reduce(logits, axis=-1)
-    return float(WEIGHTS[np.argmax(likelihood.max(axis=0) - ENTRY_FEE * (WEIGHTS > 0))])
+    return float(WEIGHTS[np.argmax(likelihood.max(axis=0) - MIN_GAIN_NATS * (WEIGHTS > 0))])
 
 
 def _worst(choices: list[_Choice], weight: float, graph_threshold: float) -> float:

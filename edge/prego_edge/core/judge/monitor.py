@@ -12,7 +12,7 @@ from prego_edge.core.graph.graph import Graph
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.judge.cycle import Cycle, Record
 from prego_edge.core.judge.opening import Opening
-from prego_edge.core.judge.tracker import Trail
+from prego_edge.core.judge.tracker import TrackerState
 from prego_edge.core.judge.view import View
 from prego_edge.core.observations import Observation, StepSeen, Tick, UnknownAction, Unseen
 from prego_edge.core.strict import StrictModel
@@ -112,7 +112,7 @@ class Monitor:
                 self._view.rest()
             case Unseen():
                 self._view.gap(observation)
-                if self._view.blind_seconds >= self.rules.hiding_time:
+                if self._view.blind_seconds >= self.rules.min_gap_seconds:
                     self._lose_sight()
         return self._end_if_idle(observation.at)
 
@@ -214,7 +214,7 @@ class Monitor:
         timed_out = self._view.idle_seconds(seen.at) >= self._settings.idle_timeout
         if timed_out:
             self._opening = replace(self._opening, disputed=True)
-        cycle, after_gap = self._cycle, self._view.blind_seconds >= self.rules.hiding_time
+        cycle, after_gap = self._cycle, self._view.blind_seconds >= self.rules.min_gap_seconds
         is_next = cycle and self._opening.takes_over(
             cycle, seen.step, timed_out=timed_out, after_gap=after_gap
         )
@@ -269,7 +269,7 @@ class Monitor:
 
     def _close(self, events: list[Event]) -> list[Event]:
         self._cycle = None
-        self._missed = self.paused or self._view.blind_seconds >= self.rules.hiding_time
+        self._missed = self.paused or self._view.blind_seconds >= self.rules.min_gap_seconds
         self._prepare()
         return events
 
@@ -290,5 +290,5 @@ def _self_started(record: Record) -> bool:
     return record.ends_by_itself and not record.commanded
 
 
-def _trails(graphs: list[Graph]) -> list[Trail]:
-    return [Trail(graph.procedure, graph.variant) for graph in graphs]
+def _trails(graphs: list[Graph]) -> list[TrackerState]:
+    return [TrackerState(graph.procedure, graph.variant) for graph in graphs]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from prego_edge.core.graph.graph import Graph
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.judge.cycle import Cycle
-from prego_edge.core.judge.tracker import Build
+from prego_edge.core.judge.tracker import GraphTracker
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Opening:
     def graphs(self) -> list[Graph]:
         return self.rules.candidates(None, None)
 
-    def builds(self) -> list[Build]:
+    def builds(self) -> list[GraphTracker]:
         """One for each graph, and one more for each that the shared steps could have begun."""
         begun = [build for graph in self.graphs if self.shared and (build := self._begun(graph))]
-        return [*map(Build, self.graphs), *begun]
+        return [*map(GraphTracker, self.graphs), *begun]
 
     def admits(self, step: str) -> bool:
         return any(
@@ -62,11 +62,11 @@ class Opening:
         findings = (build.consider(step).finding for build in builds)
         return any(finding.kind == "skipped" and len(finding.nodes) == 1 for finding in findings)
 
-    def _having(self, step: str) -> list[Build]:
+    def _having(self, step: str) -> list[GraphTracker]:
         return [build for build in self.builds() if step in build.graph.occurrences]
 
-    def _begun(self, graph: Graph) -> Build | None:
-        build = Build(graph)
+    def _begun(self, graph: Graph) -> GraphTracker | None:
+        build = GraphTracker(graph)
         for step in self.shared:
             move = build.consider(step)
             if move.node is None or move.finding.score > graph.threshold:
