@@ -4,7 +4,6 @@ import onnxruntime
 import pytest
 import torch
 from onnx import TensorProto
-from onnxruntime.quantization import quantize_dynamic
 
 from prego_edge.bundle import seal
 from prego_edge.errors import PregoError
@@ -26,7 +25,7 @@ from prego_export.onnx.graph import Graph
 from prego_export.onnx.stem import BYTES, with_folded_stem
 from prego_export.onnx.trace import TorchSession, trace
 from tests.support.recognizer_fixtures import STEPS, tinted_frames
-from tests.support.tensorrt_rules import types_of, violations
+from tests.support.tensorrt_rtx import build_with_tensorrt
 
 
 def run(model, frames, settings=onnx_export.LITERAL_QDQ):
@@ -44,12 +43,13 @@ def test_every_variant_is_compared_over_two_thousand_frames(tiny):
     assert all(variant.accurate and variant.agreement > 0.99 for variant in tiny.spec.variants)
 
 
-def test_the_rules_turn_down_what_tensorrt_does(tiny, tmp_path):
-    quantize_dynamic(tiny.bundle.file("recognizer.fp32.onnx"), tmp_path / "dynamic.onnx")
-    assert list(violations(onnx.load(tmp_path / "dynamic.onnx"))) == [
-        "unsupported operator DynamicQuantizeLinear"
-    ]
-    assert "quantization is not signed 8-bit with a zero point of 0" in violations(model_of(tiny, "int8-cpu"))
+def test_tensorrt_builds_the_variants_that_are_meant_for_it_and_no_other(tiny):
+    for variant in tiny.spec.variants:
+        if "tensorrt" in variant.backends:
+            assert build_with_tensorrt(tiny.bundle.file(variant.file))
+        else:
+            with pytest.raises(PregoError, match="TensorRT cannot parse it"):
+                build_with_tensorrt(tiny.bundle.file(variant.file))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_the_rules_turn_down_what_tensorrt_does(tiny, tmp_path):
         (lambda: DinoV2(64, 2, 17), "oadtr-decoder"),
     ],
 )
-def test_each_architecture_converts_within_tensorrts_rules(backbone, kind, monkeypatch):
+def test_each_architecture_converts_and_builds_with_tensorrt(backbone, kind, monkeypatch, tmp_path):
     monkeypatch.setattr(onnx_graph, "HEAVY_PRODUCT", 4000)  # so that small layers stand for large ones
     torch.manual_seed(0)
     backbone, frames = backbone(), tinted_frames(40, (45, 30))[0]
@@ -77,12 +77,14 @@ def test_each_architecture_converts_within_tensorrts_rules(backbone, kind, monke
             tensor.data_type == TensorProto.INT8 for tensor in converted.graph.initializer
         )
         if "tensorrt" in recipe.backends:
-            assert list(violations(converted)) == []
+            onnx.save(converted, tmp_path / recipe.file)
+            assert build_with_tensorrt(tmp_path / recipe.file)
 
 
 def test_fp16_keeps_norms_softmax_and_the_recurrence_in_fp32(tiny):
     model = model_of(tiny, "fp16")
-    types = types_of(model)
+    graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
+    types = {each.name: each.type.tensor_type.elem_type for each in (*graph.value_info, *graph.output)}
     in_half = {node.op_type for node in model.graph.node if types[node.output[0]] == TensorProto.FLOAT16}
     assert in_half == {"Cast", "Conv", "Relu", "MaxPool", "Add"}
     assert {types[tensor.name] for tensor in model.graph.output} == {TensorProto.FLOAT}

@@ -1,3 +1,4 @@
+import onnx
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
@@ -14,7 +15,7 @@ from prego_export.networks.resnet import ResNet
 from prego_export.onnx.export import RECIPES
 from prego_export.onnx.trace import TorchSession, trace
 from tests.support.recognizer_fixtures import own_backbone, tinted_frames
-from tests.support.tensorrt_rules import violations
+from tests.support.tensorrt_rtx import build_with_tensorrt
 
 
 @pytest.fixture(autouse=True)
@@ -108,7 +109,9 @@ def test_a_users_onnx_backbone_goes_into_the_export(tmp_path, options, size):
         converted = recipe.convert(model, frames)
         found = run_sequence(CpuSession(converted.SerializeToString(), 1, recipe.settings), frames)
         assert relative_error(found, expected) < (1e-5 if recipe.precision == "fp32" else 0.02)
-        assert "tensorrt" not in recipe.backends or not list(violations(converted))
+        if "tensorrt" in recipe.backends:
+            onnx.save(converted, tmp_path / recipe.file)
+            assert build_with_tensorrt(tmp_path / recipe.file)
 
 
 def test_bad_backbones_are_refused_by_name(tmp_path, capfd):

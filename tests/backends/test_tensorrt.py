@@ -144,8 +144,14 @@ def test_a_model_that_does_not_parse_gives_way_and_says_why(tiny, load, tmp_path
     }
     status = status_of(load, bundle=altered(tiny.bundle, tmp_path / "bundle", files))
     assert status.precision == "fp32"
-    assert "cannot parse it: Concat touches uint8" in status.notes[0]
-    assert "cannot parse it: not an ONNX file" in status.notes[1]
+    assert "cannot parse it: " in status.notes[0]
+    assert "Failed to parse the ONNX model" in status.notes[1]
+
+
+def test_jetpack_6_0_is_told_that_its_tensorrt_is_too_old(tensorrt, load):
+    tensorrt.__version__ = "8.6.2"
+    with pytest.raises(PregoError, match=r"TensorRT 8\.6\.2 is too old.*JetPack 6\.2"):
+        load()
 
 
 def test_a_jetson_without_tensorrt_does_not_use_the_cpu_unless_allowed(load, jetson, monkeypatch):

@@ -1,4 +1,4 @@
-"""TensorRT for machines without it: its calls and failure returns, over ONNX Runtime.
+"""TensorRT for machines without it: its calls and failure returns, with a real parser, over ONNX Runtime.
 
 An engine reads and writes the addresses that it is bound to, in order on the stream that it is given, so the
 CUDA calls around it must be right. It offers only what TensorRT 10.3, 10.16 and 11.4 all have.
@@ -10,11 +10,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import onnx
 import onnxruntime
 
 from tests.support.cuda_stand_in import host_launcher
-from tests.support.tensorrt_rules import violations
+from tests.support.tensorrt_rtx import tensorrt_rtx
 
 TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
 
@@ -44,6 +43,8 @@ class TensorRt:
 
     @property
     def NetworkDefinitionCreationFlag(self):
+        if self.__version__.startswith("8"):
+            return SimpleNamespace(EXPLICIT_BATCH=0)
         return SimpleNamespace(STRONGLY_TYPED=int(self.__version__.startswith("10")))
 
     def works(self, call):
@@ -70,23 +71,18 @@ class TensorRt:
 
 class Parser:
     def __init__(self, trt, network):
-        self._trt, self._network, self._errors = trt, network, []
+        real = tensorrt_rtx()
+        self._builder = real.create("Builder")
+        self._parsed = self._builder.create_network(0)
+        self._real = real.trt.OnnxParser(self._parsed, real.logger)
+        self._trt, self._network = trt, network
 
-    @property
-    def num_errors(self):
-        return len(self._errors)
-
-    def get_error(self, index):
-        return SimpleNamespace(desc=lambda: self._errors[index])
+    def __getattr__(self, name):
+        return getattr(self._real, name)
 
     def parse_from_file(self, model):
-        assert isinstance(model, str)
-        try:
-            self._errors = list(violations(onnx.load(model)))
-        except Exception:
-            return False
         self._network.path = Path(model)
-        return self._trt.works("parse_from_file") and not self._errors
+        return self._real.parse_from_file(model) and self._trt.works("parse_from_file")
 
 
 class Config:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from prego_edge.system.files import MIB
 from prego_edge.vision.inference.backend import BackendError, Progress
-from prego_edge.vision.inference.tensorrt_libraries import Libraries
+from prego_edge.vision.inference.tensorrt_libraries import TensorRt
 
 # The default is all of the GPU's memory, which on a Jetson is all of the system's.
 WORKSPACE = 1024 * MIB
@@ -20,13 +20,13 @@ class Built(NamedTuple):
     timings: bytes  # of the kernels that were tried; they shorten the next build
 
 
-def build_engine(libraries: Libraries, model: Path, timings: bytes, on_progress: Progress) -> Built:
+def build_engine(library: TensorRt, model: Path, timings: bytes, on_progress: Progress) -> Built:
     """A build takes minutes and cannot be cancelled, so it gets a thread that an exit does not wait for."""
     outcome: Future[Built] = Future()
 
     def work() -> None:
         try:
-            outcome.set_result(_build(libraries, model, timings))
+            outcome.set_result(_build(library, model, timings))
         except Exception as error:
             outcome.set_exception(error)
 
@@ -38,15 +38,15 @@ def build_engine(libraries: Libraries, model: Path, timings: bytes, on_progress:
             return outcome.result()
 
 
-def _build(libraries: Libraries, model: Path, timings: bytes) -> Built:
-    trt, need = libraries.trt, libraries.need
-    builder = libraries.create("Builder")
+def _build(library: TensorRt, model: Path, timings: bytes) -> Built:
+    trt, need = library.trt, library.need
+    builder = library.create("Builder")
     # The ONNX file decides each layer's precision. TensorRT 11 has no other way, so no flag is set in 10.
     strongly_typed = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
     network = need(builder.create_network(strongly_typed), "create a network")
-    parser = trt.OnnxParser(network, libraries.logger)
+    parser = trt.OnnxParser(network, library.logger)
     if not parser.parse_from_file(str(model)):
-        libraries.logger.errors.clear()
+        library.logger.errors.clear()
         cause = parser.get_error(0).desc() if parser.num_errors else "not an ONNX file"
         raise BackendError(f"TensorRT cannot parse it: {cause}")
 

@@ -12,38 +12,16 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
-class Libraries:
-    """The two libraries, known to import and to see a GPU."""
+class TensorRt:
+    """The `tensorrt` module and its log: all that a build needs."""
 
-    def __init__(self) -> None:
-        try:
-            import tensorrt
-        except ImportError as error:
-            hint = "on a Jetson, install python3-libnvinfer and nvidia-l4t-dla-compiler"
-            raise BackendError(f"tensorrt does not import ({error}); {hint}") from None
-        try:
-            from cuda.bindings import runtime
-        except ImportError as error:
-            hint = "install cuda-bindings, below version 13 on JetPack 6"
-            raise BackendError(f"the CUDA bindings do not import ({error}); {hint}") from None
-        self.trt = tensorrt
-        self.cuda = runtime
-        self.logger = _logger(tensorrt)
-        try:
-            properties = self.call("cudaGetDeviceProperties", 0)
-        except (BackendError, RuntimeError) as error:
-            hint = "check the driver, and that this user is in the video and render groups"
-            raise BackendError(f"no usable GPU ({error}); {hint}") from None
-        self.gpu = f"{properties.name.decode()} (sm_{properties.major}{properties.minor})"
-
-    def call(self, function: str, *arguments: object) -> Any:
-        """The result of a CUDA runtime function."""
-        status, *results = getattr(self.cuda, function)(*arguments)
-        if status != self.cuda.cudaError_t.cudaSuccess:
-            # Left in place, the error would be blamed on TensorRT's next call.
-            self.cuda.cudaGetLastError()
-            raise BackendError(f"{function} gave {status.name}")
-        return results[0] if results else None
+    def __init__(self, trt: Any) -> None:
+        if not hasattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED"):
+            raise BackendError(
+                f"TensorRT {trt.__version__} is too old: PREGO needs 10.3 or later, which JetPack 6.2 has"
+            )
+        self.trt = trt
+        self.logger = _logger(trt)
 
     def need(self, result: Result | None, action: str) -> Result:
         """The result of a TensorRT call, which is None or False where it failed."""
@@ -59,6 +37,39 @@ class Libraries:
             return getattr(self.trt, kind)(self.logger)
         except TypeError:  # How the bindings say that the library returned nothing.
             return self.need(None, f"create a TensorRT {kind}")
+
+
+class Libraries(TensorRt):
+    """TensorRT and CUDA, known to import and to see a GPU."""
+
+    def __init__(self) -> None:
+        try:
+            import tensorrt
+        except ImportError as error:
+            hint = "on a Jetson, install python3-libnvinfer and nvidia-l4t-dla-compiler"
+            raise BackendError(f"tensorrt does not import ({error}); {hint}") from None
+        try:
+            from cuda.bindings import runtime
+        except ImportError as error:
+            hint = "install cuda-bindings, below version 13 on JetPack 6"
+            raise BackendError(f"the CUDA bindings do not import ({error}); {hint}") from None
+        super().__init__(tensorrt)
+        self.cuda = runtime
+        try:
+            properties = self.call("cudaGetDeviceProperties", 0)
+        except (BackendError, RuntimeError) as error:
+            hint = "check the driver, and that this user is in the video and render groups"
+            raise BackendError(f"no usable GPU ({error}); {hint}") from None
+        self.gpu = f"{properties.name.decode()} (sm_{properties.major}{properties.minor})"
+
+    def call(self, function: str, *arguments: object) -> Any:
+        """The result of a CUDA runtime function."""
+        status, *results = getattr(self.cuda, function)(*arguments)
+        if status != self.cuda.cudaError_t.cudaSuccess:
+            # Left in place, the error would be blamed on TensorRT's next call.
+            self.cuda.cudaGetLastError()
+            raise BackendError(f"{function} gave {status.name}")
+        return results[0] if results else None
 
 
 @functools.cache
