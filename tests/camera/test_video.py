@@ -1,6 +1,8 @@
 import os
 import random
+from itertools import islice
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -201,3 +203,21 @@ def test_a_whole_file_with_long_pauses_is_not_taken_for_a_cut_one(tmp_path, suff
     uneven = r"-vf select=lt(n\,10)+eq(n\,90)+eq(n\,170) -vsync vfr -c:v libx264"
     frames = frames_of(pattern(tmp_path / f"pauses{suffix}", uneven))
     assert [frame.at for frame in frames[-2:]] == pytest.approx([3, 170 / 30], abs=0.001)
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_turned_or_mirrored_video_is_read_as_ffmpeg_shows_it(clips, tmp_path, degrees, mirrored):
+    with av.open(clips["index-last.mp4"]) as plain, av.open(path := tmp_path / "tagged.mp4", "w") as tagged:
+        stream = tagged.add_stream_from_template(plain.streams.video[0])
+        stream.set_display_rotation(degrees, hflip=mirrored)
+        for packet in islice(plain.demux(video=0), 30):
+            packet.stream = stream
+            tagged.mux(packet)
+    shown = ffmpeg("-i", path, *"-frames:v 1 -vf scale=64:48:flags=area -f rawvideo -pix_fmt bgr24 -".split())  # noqa: SIM905
+    assert difference(frames_of(path)[0].image, np.frombuffer(shown, np.uint8).reshape(48, 64, 3)) < 8
+
+
+def test_oblong_pixels_are_shown_square(tmp_path):
+    path = pattern(tmp_path / "avchd.mp4", "-vf setsar=3/2", seconds=1)
+    assert next(read_frames(path, Preview(1, 2000, 2000))).image.shape == (120, 240, 3)

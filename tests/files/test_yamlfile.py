@@ -37,7 +37,8 @@ def test_a_name_stays_as_typed(tmp_path, name):
         ("name: a\nname: b", "s.yaml:2: name: given twice"),
         ("name: a\n\tlamps: []", "s.yaml:2: not valid YAML"),
         ("name: &a [*a]", "over the limit"),
-        ("name: " + "[" * 5000, "nested more than"),
+        ("name: " + "[" * 32, "nested more than 32"),
+        ("name: " + "[" * 5000, "nest"),
     ],
 )
 def test_an_error_names_the_keys_own_line(tmp_path, text, message):

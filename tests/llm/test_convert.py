@@ -229,3 +229,11 @@ def test_the_original_is_never_replaced_by_its_quantized_copy(half, tmp_path):
     with pytest.raises(PregoError, match=r"model\.gguf: this is the model being converted"):
         convert(str(original), original, "Q4_K_M")
     assert original.read_bytes() == half.read_bytes()
+
+
+def test_a_file_of_another_kind_is_never_replaced(folder):
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    for file in before:
+        with pytest.raises(PregoError, match="exists and is not a GGUF file"):
+            convert(str(folder), file, "F16")
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before

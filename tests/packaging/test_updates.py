@@ -90,6 +90,29 @@ def test_an_update_withdrawn_after_it_loaded_is_not_adopted(slot, bundles):
     assert not slot.adopt() and slot.load(its_hash) == bundles[0].hash
 
 
+@pytest.mark.parametrize("retry_comes_first", [False, True])
+def test_a_retried_rollback_leaves_the_bundle_withdrawn(slot, bundles, retry_comes_first):
+    for bundle in bundles[1:3]:
+        stage(slot, bundle)
+        slot.load(its_hash)
+    for _ in range(1 + retry_comes_first):
+        assert slot.roll_back() == bundles[1].hash
+    assert slot.load(its_hash) == bundles[1].hash
+    assert slot.roll_back() is None
+    assert slot.load(its_hash) == bundles[1].hash
+    stage(slot, bundles[3])
+    slot.load(its_hash)
+    assert slot.roll_back() == bundles[1].hash
+
+
+def test_a_retried_withdrawal_of_a_waiting_update_keeps_the_bundle_in_use(slot, bundles):
+    stage(slot, bundles[1])
+    slot.load(its_hash)
+    stage(slot, bundles[2])
+    assert [slot.roll_back(), slot.roll_back()] == [None, None]
+    assert slot.load(its_hash) == bundles[1].hash
+
+
 def test_a_copy_damaged_after_staging_is_refused(slot, bundles, changes):
     stage(slot, bundles[1])
     (slot.path(bundles[1].hash) / "colours.onnx").write_bytes(b"")

@@ -1,8 +1,9 @@
 """A bundle: a folder of all that a station needs, sealed by a manifest of checksums."""
 
+import filecmp
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,11 +13,23 @@ from pydantic import BaseModel, ValidationError
 
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.system.files import MIB, flush_to_disk, read_text, scratch_beside, sha256
+from prego_edge.system.files import (
+    MIB,
+    clear_drafts,
+    flush_to_disk,
+    locked,
+    move_over,
+    read_text,
+    replacing,
+    scratch_beside,
+    sha256,
+)
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 PROCEDURE = "procedure.yaml"
+# A whole new bundle, inside the old one, whose files are being moved into their places.
+INCOMING = ".prego-incoming"
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -34,6 +47,7 @@ class Bundle:
     @classmethod
     def open(cls, path: Path, *, edited: bool = False) -> "Bundle":
         """Open a bundle and verify every file. `edited` lets an engineer's `procedure.yaml` differ."""
+        _finish_writing(path)
         bundle = cls(path, _read_manifest(path).files)
         for name, checksum in bundle.checksums.items():
             file = path / name
@@ -66,15 +80,20 @@ class Bundle:
 
 
 @contextmanager
-def writing_bundle(target: Path, *, based_on: Bundle | None = None) -> Iterator[Path]:
-    """Yield a folder to fill, empty or a copy of `based_on`. On success it is sealed as `target`."""
+def writing_bundle(
+    target: Path, *, based_on: Bundle | None = None, inputs: Collection[Path] = ()
+) -> Iterator[Path]:
+    """Yield a folder to fill, empty or a copy of `based_on`. On success it is sealed as `target`.
+
+    A folder that exists stays, and only the bundle's own files in it change, never one of `inputs`.
+    """
     target = target.resolve()
-    if target.exists() and not (target / MANIFEST).exists():
-        only_rules = target.is_dir() and all(file.name == PROCEDURE for file in target.iterdir())
-        if not only_rules:
-            raise PregoError(f"{target}: exists and is not a bundle; name a new or empty folder")
-    sealed_before = _read_manifest(target).files if (target / MANIFEST).exists() else {}
-    with scratch_beside(target) as scratch:
+    _finish_writing(target)
+    if target.exists() and not (target / MANIFEST).exists() and (not target.is_dir() or strangers_in(target)):
+        raise PregoError(f"{target}: exists and is not a bundle; name a new or empty folder")
+    _sealed_names(target)  # a manifest of another kind or format should not wait for the work
+    clear_drafts(target.parent)
+    with scratch_beside(target / MANIFEST if target.exists() else target) as scratch:
         draft = scratch / "new"
         draft.mkdir()
         if based_on:
@@ -82,11 +101,20 @@ def writing_bundle(target: Path, *, based_on: Bundle | None = None) -> Iterator[
                 _copy(based_on.path / name, draft / name)
         yield draft
         seal(draft)
-        # What the user keeps in the folder is theirs: it stays, outside the seal.
-        for name in _file_names(target):
-            if name not in sealed_before and not (draft / name).exists():
-                _copy(target / name, draft / name)
-        _swap(draft, target, scratch / "old")
+        if target.exists():
+            with locked(target):
+                _refuse_damage(draft, target, inputs)
+                draft.rename(target / INCOMING)
+                flush_to_disk(target)
+                _move_in(target)
+        else:
+            draft.rename(target)
+            flush_to_disk(target.parent)
+
+
+def strangers_in(folder: Path) -> list[Path]:
+    """What keeps a folder from becoming a bundle. Hidden files, such as a Git repository, do not."""
+    return sorted(file for file in folder.iterdir() if file.name != PROCEDURE and file.name[0] != ".")
 
 
 def seal(folder: Path) -> Bundle:
@@ -128,12 +156,50 @@ def _copy(source: Path, destination: Path) -> None:
     shutil.copyfile(source, destination)
 
 
-def _swap(draft: Path, target: Path, retired: Path) -> None:
-    try:
-        if target.exists():
-            target.rename(retired)
-        draft.rename(target)
-    finally:
-        if retired.exists() and not target.exists():
-            retired.rename(target)
-    flush_to_disk(target.parent)
+def _sealed_names(folder: Path) -> set[str]:
+    return set(_read_manifest(folder).files) if (folder / MANIFEST).exists() else set()
+
+
+def _is_same(file: Path, other: Path) -> bool:
+    filecmp.clear_cache()
+    return file.is_file() and other.is_file() and filecmp.cmp(file, other, shallow=False)
+
+
+def _refuse_damage(draft: Path, target: Path, inputs: Collection[Path]) -> None:
+    own = _sealed_names(target) | {MANIFEST, PROCEDURE}
+    for name in sorted(own.union(_file_names(draft))):
+        file = target / name
+        if not file.exists() or _is_same(file, draft / name):
+            continue
+        if any(each.exists() and each.samefile(file) for each in inputs):
+            raise PregoError(f"{file}: this input would be overwritten; copy it out of the bundle first")
+        if name not in own or file.is_dir():
+            raise PregoError(f"{file}: the bundle needs this name for a file of its own; move yours away")
+
+
+def _finish_writing(folder: Path) -> None:
+    """Complete what a kill or a power cut interrupted."""
+    if (folder / INCOMING).is_dir():
+        with locked(folder):
+            if (folder / INCOMING).is_dir():
+                _move_in(folder)
+
+
+def _move_in(folder: Path) -> None:
+    """It can be done again from any point, since the manifest goes last."""
+    incoming = folder / INCOMING
+    if (incoming / MANIFEST).exists():
+        for name in _sealed_names(folder) - _sealed_names(incoming):
+            (folder / name).unlink(missing_ok=True)
+        for name in sorted(_file_names(incoming), key=lambda name: name == MANIFEST):
+            new, old = incoming / name, folder / name
+            if _is_same(new, old):
+                continue
+            if name == PROCEDURE and old.is_symlink():  # the engineer keeps it elsewhere
+                with replacing(old.resolve()) as draft:
+                    shutil.copyfile(new, draft)
+            else:
+                old.parent.mkdir(parents=True, exist_ok=True)
+                move_over(new, old)
+        flush_to_disk(folder)
+    shutil.rmtree(incoming)

@@ -4,9 +4,7 @@ Updates are copied to `<state_dir>/bundles/<hash>`. One small record beside them
 so a swap is a single atomic write, and the configured folder is never touched.
 """
 
-import fcntl
 import logging
-import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from prego_edge.bundle import MANIFEST, Bundle, writing_bundle
 from prego_edge.errors import PregoError
-from prego_edge.system.files import replacing, sha256
+from prego_edge.system.files import locked, replacing, sha256
 
 CONFIGURED = "configured"
 # One death while loading may be a power cut. Two are the bundle's doing.
@@ -48,6 +46,7 @@ class Record(BaseModel):
     wanted: str | None = None
     unfinished_loads: int = 0
     refusal: str | None = None
+    rolled_back: bool = False  # since the last update
 
     def want(self, name: str | None) -> None:
         self.wanted, self.unfinished_loads, self.refusal = name, 0, None
@@ -112,7 +111,8 @@ class BundleSlot:
         def swap(record: Record) -> None:
             if record.wanted == name:
                 if record.current != name:
-                    record.previous, record.current = record.current, name
+                    record.previous = None if record.rolled_back else record.current
+                    record.current = name
                 record.want(None)
 
         record = self._edit(swap)
@@ -132,17 +132,23 @@ class BundleSlot:
                     if sha256(draft / name) != bundle.checksums[name]:
                         raise PregoError(f"{bundle.path / name}: changed while it was copied; try again")
             record.want(bundle.hash)
+            record.rolled_back = False
         return bundle.hash
 
     def roll_back(self) -> str | None:
-        """Withdraw an update that still waits. With none waiting, ask for the previous bundle and name it."""
+        """Withdraw the last update, and name the bundle that is asked for in its place, if it was in use.
+
+        Asking again changes nothing, so that a script may retry.
+        """
         record = self.record()
-        if not (record.wanted or record.previous):
+        if not (record.wanted or record.previous or record.rolled_back):
             raise PregoError(f"{self._folder}: no earlier bundle to go back to")
         with self._editing() as record:
-            if record.wanted is None and record.previous:
-                Bundle.open(self.path(record.previous))
-            record.want(None if record.wanted else record.previous)
+            if not record.rolled_back:
+                if record.wanted is None and record.previous:
+                    Bundle.open(self.path(record.previous))
+                record.want(None if record.wanted else record.previous)
+                record.rolled_back = True
         return record.wanted
 
     def path(self, name: str) -> Path:
@@ -171,7 +177,7 @@ class BundleSlot:
     def _refuse(self, name: str, reason: str) -> None:
         def drop(record: Record) -> None:
             if record.wanted == name:
-                record.wanted, record.refusal = None, reason
+                record.wanted, record.refusal, record.rolled_back = None, reason, False
 
         self._edit(drop)
         self._on_change(Change("refused", name, reason))
@@ -199,9 +205,7 @@ class BundleSlot:
     @contextmanager
     def _editing(self) -> Iterator[Record]:
         self._folder.mkdir(parents=True, exist_ok=True)
-        lock = os.open(self._folder, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(self._folder):
             record = self.record()
             yield record
             record.replaces = self._configured_identity() or record.replaces
@@ -210,5 +214,3 @@ class BundleSlot:
             for copy in self._folder.iterdir():
                 if copy.is_dir() and copy.name not in (record.current, record.previous, record.wanted):
                     shutil.rmtree(copy, ignore_errors=True)
-        finally:
-            os.close(lock)

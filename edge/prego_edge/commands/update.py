@@ -8,7 +8,7 @@ def command(
     bundle: Annotated[Path | None, typer.Argument(help="The new bundle.")] = None,
     config: Annotated[Path, typer.Option(help="The station's config.")] = Path("/etc/prego/edge.yaml"),
     rollback: Annotated[
-        bool, typer.Option("--rollback", help="Go back to the previous bundle, or withdraw a waiting one.")
+        bool, typer.Option("--rollback", help="Withdraw the last update, be it waiting or in use.")
     ] = False,
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for the daemon to swap.")] = 900,
 ) -> None:

@@ -55,7 +55,10 @@ class Updates:
     def roll_back(self, wait: float) -> str:
         become_owner_of(self._state)
         name = self._slot.roll_back()
-        return self._outcome(name, wait) if name else "The waiting update is withdrawn."
+        if name:
+            return self._outcome(name, wait)
+        kept = Bundle.open(self._slot.path(self._slot.record().current)).hash
+        return f"The last update is withdrawn. The station keeps bundle {kept}."
 
     def _outcome(self, name: str, wait: float) -> str:
         label = f"bundle {Bundle.open(self._slot.path(name)).hash}"

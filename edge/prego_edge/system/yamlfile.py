@@ -29,14 +29,13 @@ class YamlFile:
         self.path = path
         self._lines: dict[Key, int] = {(): 1}
         try:
-            root = yaml.compose(read_text(path, MAX_BYTES), Loader=yaml.SafeLoader)
+            self._check_size(text := read_text(path, MAX_BYTES))
+            root = yaml.compose(text, Loader=yaml.CSafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise PregoError(f"{path}:{line}: not valid YAML: {error.problem}") from None
         except yaml.YAMLError:
             raise PregoError(f"{path}: not valid YAML: it contains control characters") from None
-        except RecursionError:
-            raise PregoError(f"{path}: nested more than {MAX_DEPTH} levels deep") from None
         self.data = {} if root is None else self._value(root, ())
 
     def parse(self, model: type[Model]) -> Model:
@@ -52,7 +51,19 @@ class YamlFile:
             key = key[:-1]
         return PregoError(f"{self.path}:{self._lines[key]}: {message}")
 
+    def _check_size(self, text: str) -> None:
+        """On the stream of events, before any tree is built."""
+        depth = nodes = 0
+        for event in yaml.parse(text, Loader=yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            nodes += isinstance(event, yaml.NodeEvent)
+            if depth > MAX_DEPTH:
+                raise PregoError(f"{self.path}: nested more than {MAX_DEPTH} levels deep")
+            if nodes > 2 * MAX_VALUES + 1:  # a value may have a key
+                raise PregoError(f"{self.path}: over the limit of {MAX_VALUES:,} values")
+
     def _value(self, node: yaml.Node, key: Key) -> Any:
+        # An alias can make a small file deep or large.
         if len(key) > MAX_DEPTH or len(self._lines) > MAX_VALUES:
             raise self.error(key, f"over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values")
         if isinstance(node, yaml.ScalarNode):

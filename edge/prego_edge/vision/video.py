@@ -36,7 +36,7 @@ def read_frames(path: Path, sampling: Sampling) -> Generator[Frame, None, None]:
     so there it is a PregoError.
     """
     timeline = read_timeline(path)
-    sampler, scaler = Sampler(sampling), VideoReformatter()
+    sampler, display = Sampler(sampling), None
     is_wanted = _wanted(timeline, sampling)
     last_at = None
     with open_video(path) as (container, stream):
@@ -46,7 +46,8 @@ def read_frames(path: Path, sampling: Sampling) -> Generator[Frame, None, None]:
                 raise PregoError(f"{path}: damaged: its first {at:.1f} s cannot be decoded")
             if sampler.takes(at):
                 last_at = at
-                yield Frame(_upright(picture, sampling, scaler), at)
+                display = display or _Display(stream, picture)
+                yield Frame(display.show(picture, sampling), at)
     if last_at is None or last_at < timeline.seconds(timeline.stamps[is_wanted][-1]) - SLACK:
         raise PregoError(f"{path}: damaged: nothing after {last_at or 0:.1f} s can be decoded")
 
@@ -106,11 +107,23 @@ def _sound_pictures(packets: Iterator[av.Packet], stream: VideoStream) -> Iterat
                 yield picture
 
 
-def _upright(picture: av.VideoFrame, sampling: Sampling, scaler: VideoReformatter) -> np.ndarray:
-    """Averaged by area as in `frames.resize`, but before the costly change of colours and the turn."""
-    turns = round(picture.rotation / 90) % 4
-    width, height = sampling.stored_size(picture.width, picture.height, turns)
-    small = scaler.reformat(
-        picture, width, height, "bgr24", interpolation=SWS_AREA | SWS_FULL_CHR_H_INT, threads=1
-    )
-    return np.rot90(small.to_ndarray(), turns).copy()
+class _Display:
+    """How a player shows a stream: turned or mirrored by its display matrix, and with square pixels."""
+
+    def __init__(self, stream: VideoStream, first: av.VideoFrame) -> None:
+        stated = first.side_data.get("DISPLAYMATRIX")
+        # A point (x, y) is shown at (a x + c y, b x + d y).
+        a, b, _, c, d = np.frombuffer(bytes(stated), np.int32)[:5].tolist() if stated else (1, 0, 0, 0, 1)
+        self._transposed = abs(b) > abs(a)
+        self._down, self._right = (-1 if each < 0 else 1 for each in ((b, c) if self._transposed else (d, a)))
+        self._pixel_aspect = stream.sample_aspect_ratio or 1
+        self._scaler = VideoReformatter()
+
+    def show(self, picture: av.VideoFrame, sampling: Sampling) -> np.ndarray:
+        """Averaged by area as in `frames.resize`, but before the costly change of colours and the turn."""
+        shown_width = round(picture.width * self._pixel_aspect)
+        width, height = sampling.stored_size(shown_width, picture.height, self._transposed)
+        small = self._scaler.reformat(
+            picture, width, height, "bgr24", interpolation=SWS_AREA | SWS_FULL_CHR_H_INT, threads=1
+        ).to_ndarray()
+        return (small.swapaxes(0, 1) if self._transposed else small)[:: self._down, :: self._right].copy()

@@ -64,7 +64,9 @@ def import_checkpoint(origin: Origin, procedure: Path, samples: Path, output: Pa
         input="features" if backbone is None else "video",
         architecture=f"{Path(origin.backbone).name} + {kind} ({origin.checkpoint.name})",
     )
-    with writing_bundle(output) as draft:
+    with writing_bundle(
+        output, inputs=[origin.checkpoint, Path(origin.backbone), procedure, samples]
+    ) as draft:
         previous = procedure if procedure.is_dir() else output
         rules = write_procedure(draft, runs, previous=previous, recognized_steps=steps)
         spec = export_recognizer(ImportedNetwork(backbone, head), draft, spec, read_samples(samples, spec))

@@ -36,6 +36,8 @@ def convert(model: str, output: Path, quant: str, *, compare: bool = False) -> N
         raise PregoError(f"--quant {quant}: expected one of {', '.join(QUANTS)}")
     if output.exists() and Path(model).exists() and output.samefile(model):
         raise PregoError(f"{output}: this is the model being converted; name another file to write")
+    if output.is_file() and output.stat().st_size and not _is_gguf(output):
+        raise PregoError(f"{output}: exists and is not a GGUF file; name another file to write")
     with replacing(output) as draft:
         if Path(model).is_file():
             original = Path(model)
@@ -53,6 +55,11 @@ def convert(model: str, output: Path, quant: str, *, compare: bool = False) -> N
         f"Wrote {output}: {quant}, {_size(output.stat().st_size)}. "
         f"A station needs {_size(needed)} of free memory for it, with a context of {context} tokens."
     )
+
+
+def _is_gguf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"GGUF"
 
 
 def _from_hugging_face(source: Source, draft: Path, output: Path, quant: str) -> Path:

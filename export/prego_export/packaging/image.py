@@ -56,10 +56,11 @@ class Image:
             pass
         group = self._rootfs.group_id("prego")
         for place, source in self._copies.items():
-            with replacing(self._rootfs.at(place)) as draft:
+            with replacing(copy := self._rootfs.at(place)) as draft:
                 shutil.copyfile(source, draft)
                 draft.chmod(0o640)
-                os.chown(draft, 0, group)
+            copy.chmod(0o640)
+            os.chown(copy, 0, group)
         self._rootfs.make_clonable()
 
     def remarks(self) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from prego_edge.bundle import MANIFEST, PROCEDURE, Bundle, writing_bundle
+from prego_edge.bundle import MANIFEST, PROCEDURE, Bundle, strangers_in, writing_bundle
 from prego_edge.bundle.rules import bundle_runs, read_stated
 from prego_edge.core.events import MistakeEvent
 from prego_edge.core.graph.habit import evenly
@@ -29,8 +29,8 @@ TRIAL_STEPS = 10_000  # in the runs that are altered to see what is caught
 def check(folder: Path, *, seal: bool = True) -> list[str]:
     """`folder` is a bundle, or holds only a `procedure.yaml`. Returns lines for the engineer."""
     is_new = (folder / PROCEDURE).is_file() and not (folder / MANIFEST).exists()
-    if is_new and (other := next((file for file in folder.iterdir() if file.name != PROCEDURE), None)):
-        raise PregoError(f"{other}: to become a bundle, a folder must hold {PROCEDURE} and nothing else")
+    if is_new and (others := strangers_in(folder)):
+        raise PregoError(f"{others[0]}: to become a bundle, a folder must hold {PROCEDURE} and nothing else")
     bundle = None if is_new else Bundle.open(folder, edited=True)
     runs = bundle_runs(bundle) if bundle else []
     recognized = bundle.read(SPEC, RecognizerSpec).steps if bundle and bundle.has(SPEC) else None

@@ -20,7 +20,7 @@ def learn_bundle(runs: Path, bundle: Path, alarm_budget: float | None = None) ->
     correct = read_correct_runs(runs)
     if (bundle / SPEC).exists():
         raise PregoError(f"{bundle}: holds a recognizer, which this would discard; name another folder")
-    with writing_bundle(bundle) as draft:
+    with writing_bundle(bundle, inputs=[runs]) as draft:
         return write_procedure(draft, correct, alarm_budget=alarm_budget, previous=bundle)
 
 
