@@ -66,6 +66,11 @@ def clips(tmp_path_factory):
     return {name: pattern(folder / name, options) for name, options in FORMATS.items()}
 
 
+def first_frame_by_ffmpeg(path):
+    options = "-frames:v 1 -vf scale=64:48:flags=area+full_chroma_int -f rawvideo -pix_fmt bgr24 -"
+    return np.frombuffer(ffmpeg("-i", path, *options.split()), np.uint8).reshape(48, 64, 3)
+
+
 @pytest.mark.parametrize("name", CAMERA_FILES)
 def test_camera_files_are_upright_and_on_time(data, name):
     path = data / "camera-files" / name
@@ -75,11 +80,7 @@ def test_camera_files_are_upright_and_on_time(data, name):
     assert frames[-1].at == pytest.approx(last_time, abs=0.001)
     assert video_duration(path) > frames[-1].at
     assert next(read_frames(path, Preview(1, 2000, 2000))).image.shape == (height, width, 3)
-
-    first_frame = "-frames:v 1 -vf scale=64:48:flags=area+full_chroma_int -f rawvideo -pix_fmt bgr24 -"
-    shown = ffmpeg("-i", path, *first_frame.split())
-    expected = np.frombuffer(shown, np.uint8).reshape(48, 64, 3)
-    assert difference(frames[0].image, expected) < 4
+    assert difference(frames[0].image, first_frame_by_ffmpeg(path)) < 4
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -214,8 +215,7 @@ def test_a_turned_or_mirrored_video_is_read_as_ffmpeg_shows_it(clips, tmp_path, 
         for packet in islice(plain.demux(video=0), 30):
             packet.stream = stream
             tagged.mux(packet)
-    shown = ffmpeg("-i", path, *"-frames:v 1 -vf scale=64:48:flags=area -f rawvideo -pix_fmt bgr24 -".split())  # noqa: SIM905
-    assert difference(frames_of(path)[0].image, np.frombuffer(shown, np.uint8).reshape(48, 64, 3)) < 8
+    assert difference(frames_of(path)[0].image, first_frame_by_ffmpeg(path)) < 6
 
 
 def test_oblong_pixels_are_shown_square(tmp_path):
