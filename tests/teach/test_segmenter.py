@@ -20,7 +20,9 @@ SHARES = {
     "?": np.zeros(4),  # like no class
     "~": np.array([0, 0.2, 0.45, 0.35]),  # probably b
     "/": np.full(4, 0.25),  # looking away
+    "%": np.full(4, 0.25),  # the camera is turned
 }
+AWAY = {"/": "unfamiliar", "%": "turned"}
 
 
 def watch(frames, rate=10, holds=None, unknown_hold=2.0, early=None):
@@ -29,7 +31,7 @@ def watch(frames, rate=10, holds=None, unknown_hold=2.0, early=None):
     return [
         observation
         for index, letter in enumerate(frames)
-        for observation in segmenter.see(SHARES[letter], index / rate, away=letter == "/")
+        for observation in segmenter.see(SHARES[letter], index / rate, away=AWAY.get(letter))
     ]
 
 
@@ -47,6 +49,14 @@ def test_a_clear_step_is_reported_after_the_hold_time_and_dated_back(rate):
     _, seen = only(StepSeen, watch("a" * second + "b" * second, rate))
     assert seen.began == pytest.approx(2)
     assert seen.at == pytest.approx(2.5, abs=1.01 / rate)
+
+
+@pytest.mark.parametrize(("before", "glance"), [("", 3), ("a" * 10, 10)])
+@pytest.mark.parametrize("letter", AWAY)
+def test_a_gap_gets_its_reason_once_it_is_too_long_for_a_glance(before, glance, letter):
+    gaps = only(Unseen, watch(before + letter * 120))
+    assert {gap.reason for gap in gaps if gap.at - gap.began < glance} == {"away"}
+    assert {gap.reason for gap in gaps if gap.at - gap.began >= glance} == {AWAY[letter]}
 
 
 def test_flicker_is_no_step():

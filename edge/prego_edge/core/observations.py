@@ -31,7 +31,7 @@ class Unseen:
 
     at: float
     began: float
-    reason: str  # away, dark, covered, frozen, lost
+    reason: str  # away, unfamiliar, turned, dark, covered, frozen, lost
 
 
 @dataclass(frozen=True)

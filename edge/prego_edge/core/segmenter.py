@@ -8,6 +8,7 @@ the frames. If it fills before any other class takes over, the action is none of
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,11 @@ DECAY_FACTOR = 1.5  # evidence is lost this much faster than it is won
 FITS = 0.45  # the share below which the current class is in doubt
 LATE_HOLD = 0.25  # seconds that are added to every hold time as doubt grows
 SIGHT_HOLD = 0.3  # seconds of evidence that the work has left the picture, or is back in it
+# Seconds for which the work may be out of the picture and the operator only be looking away: once a step has
+# been seen, and before.
+LONGEST_GLANCE, LONGEST_FIRST_GLANCE = 10.0, 3.0
+
+Away = Literal["unfamiliar", "turned"]  # why a picture does not show the work
 
 
 def even_holds(steps: int, seconds: float = DEFAULT_HOLD) -> np.ndarray:
@@ -86,21 +92,26 @@ class Segmenter:
     def showing(self) -> str | None:
         return self._steps[self._current - 1] if self._current and not self.gap else None
 
-    def see(self, shares: np.ndarray, at: float, *, away: bool = False) -> list[Observation]:
-        """Weigh one frame. Its shares sum to less than 1 where it may be none of the classes."""
+    def see(self, shares: np.ndarray, at: float, *, away: Away | None = None) -> list[Observation]:
+        """Weigh one frame. Its shares sum to less than 1 where it may be none of the classes.
+
+        A gap's reason is "away" while it may be a glance, and `away` itself from then on.
+        """
         # A frame speaks for the time since the one before, but not for a hole in the source.
         seconds = self._period if self._last_at is None else min(at - self._last_at, 2 * self._period)
         self._last_at = at
-        self._turning.add(seconds if away != self._is_away else -seconds, at)
+        self._turning.add(seconds if bool(away) != self._is_away else -seconds, at)
         changes = [] if away else self._weigh(shares, at, seconds)
         if self._turning.levels[0] >= SIGHT_HOLD or (changes and self._is_away):
-            self._is_away = away
+            self._is_away = bool(away)
             self._turning.clear()
         if self._is_away:
             if not away:
                 return []
             self._look_away()
-            return self._extend_gap("away", float(self._turning.since[0]), at)
+            began = self.gap.began if self.gap else float(self._turning.since[0])
+            is_glance = at - began < (LONGEST_GLANCE if self._last_step else LONGEST_FIRST_GLANCE)
+            return self._extend_gap("away" if is_glance else away, began, at)
         self.gap = None
         return [*changes, Tick(at, working=self.showing is not None)]
 

@@ -10,8 +10,10 @@ from prego_edge.transport.settings import MqttSettings
 
 STUCK_AFTER = 3.0
 
-# Looking away is no fault: it is part of the work.
+# A glance away is no fault: it is part of the work.
 PICTURE_FAULTS = {
+    "unfamiliar": "the camera does not see the taught work: it is aimed elsewhere, or this is other work",
+    "turned": "the camera is turned: the work is sideways or upside down in the picture",
     "dark": "the picture is black",
     "covered": "the camera is covered",
     "frozen": "the picture is frozen",

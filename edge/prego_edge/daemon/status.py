@@ -54,7 +54,9 @@ class Status(Message):
     paused: bool | None = None
     bundle: str | None = None
     revision: str | None = None
-    picture: str | None = Field(default=None, description="ok, away, dark, covered, frozen or lost")
+    picture: str | None = Field(
+        default=None, description="ok, away, unfamiliar, turned, dark, covered, frozen or lost"
+    )
     fps: float | None = Field(default=None, description="frames recognized a second")
     delay: float | None = Field(
         default=None, description="seconds from the last frame's capture to its decision"

@@ -4,29 +4,37 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
+from prego_edge.core.segmenter import LONGEST_FIRST_GLANCE, Away
+from prego_edge.daemon.diagnosis import PICTURE_FAULTS
 from prego_edge.doctor.findings import Finding, fail, ok
 from prego_edge.errors import PregoError
 from prego_edge.system.files import replacing
 from prego_edge.vision.camera.capture import CameraSettings, CameraStatus, open_camera
-from prego_edge.vision.frames import Frame, Preview
+from prego_edge.vision.frames import Frame, Preview, Sampling
+from prego_edge.vision.perception import Perception
 from prego_edge.vision.picture import FROZEN_AFTER, PictureCheck
 
 PREVIEW = Preview(5, 1280, 720)
 FIRST_FRAME_WAIT = 30.0
-# Long enough for the exposure to settle, and for a frozen picture to show.
-WATCH_SECONDS = FROZEN_AFTER + 1
+# Long enough for the exposure to settle, and for a frozen or unfamiliar picture to show.
+WATCH_SECONDS = max(FROZEN_AFTER, LONGEST_FIRST_GLANCE) + 1
 SOURCE_FIX = "check the cable or address in camera.source, and that no other program has the camera"
 PICTURE_FIXES = {
+    "unfamiliar": "aim the camera as in the taught runs, and do a step while this runs; "
+    "for other work, install its bundle",
+    "turned": "mount the camera as in the taught runs, or set camera.rotate",
     "dark": "take the cap off the lens, and light the bench",
     "covered": "uncover the lens, and aim it at the bench",
     "frozen": "wave a hand before the lens while this runs; if that does not help, replug the camera",
 }
 
 
-def check_camera(settings: CameraSettings) -> Iterator[Finding]:
+def check_camera(settings: CameraSettings, perception: Perception | None) -> Iterator[Finding]:
+    """With the bundle's `perception`, also whether the camera sees the taught work."""
     try:
-        frames, status = _watch(settings)
+        frames, status = _watch(settings, perception.sampling if perception else PREVIEW)
     except PregoError as error:
         yield fail(error, SOURCE_FIX)
         return
@@ -34,8 +42,17 @@ def check_camera(settings: CameraSettings) -> Iterator[Finding]:
     fault = list(map(PictureCheck().fault, frames))[-1]
     if fault and settings.parsed.kind != "file":
         yield fail(f"{text}, but the picture is {fault}", PICTURE_FIXES[fault])
+    elif perception and (reason := _why_unrecognized(perception, frames)):
+        yield fail(f"{text}, but {PICTURE_FAULTS[reason]}", PICTURE_FIXES[reason])
     else:
         yield ok(f"{text} ({status.decoder})")
+
+
+def _why_unrecognized(perception: Perception, frames: list[Frame]) -> str | None:
+    perception.reset()
+    for frame in frames:
+        perception.see(frame)
+    return perception.fault if perception.fault in get_args(Away) else None
 
 
 def take_snapshot(settings: CameraSettings, path: Path) -> Iterator[Finding]:
@@ -45,7 +62,7 @@ def take_snapshot(settings: CameraSettings, path: Path) -> Iterator[Finding]:
         yield fail(f"{path}: not a picture format", "end the name in .jpg or .png")
         return
     try:
-        frames, _ = _watch(settings)
+        frames, _ = _watch(settings, PREVIEW)
         with replacing(path) as draft:
             draft.write_bytes(cv2.imencode(path.suffix, frames[-1].image)[1].tobytes())
     except (PregoError, OSError) as error:
@@ -54,10 +71,10 @@ def take_snapshot(settings: CameraSettings, path: Path) -> Iterator[Finding]:
         yield ok(f"{path}: both hands and the whole part should be in the picture, upright")
 
 
-def _watch(settings: CameraSettings) -> tuple[list[Frame], CameraStatus]:
+def _watch(settings: CameraSettings, sampling: Sampling) -> tuple[list[Frame], CameraStatus]:
     frames: list[Frame] = []
     deadline = time.monotonic() + FIRST_FRAME_WAIT
-    with closing(open_camera(settings, PREVIEW)) as camera:
+    with closing(open_camera(settings, sampling)) as camera:
         while time.monotonic() < deadline and not camera.finished and not camera.status().fault:
             if frame := camera.read(0.1):
                 frames.append(frame)

@@ -1,7 +1,7 @@
 """The checks, in the order in which the daemon would meet their faults."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
 from prego_edge.system.store import in_use
 from prego_edge.vision.inference.recognizer import choose_backend
+from prego_edge.vision.perception import Perception
 
 Report = Iterator[tuple[str, Finding]]
 
@@ -39,13 +40,14 @@ def checkup(config_path: Path, snapshot: Path | None = None) -> Report:
 
     yield from _named("config", _check_config(config, config_path, station))
     yield from _named("devices", machine.check_devices(_nodes(config)))
-    if in_use(config.state_folder):
-        # A camera opens once, and a second language model could exhaust the memory.
-        yield from running.check_running(config)
-        yield from _check_models(config, with_llm=False)
-    else:
-        yield from _check_models(config, with_llm=True)
-        yield from _named("camera", camera.check_camera(config.camera))
+    with ExitStack() as stack:
+        if in_use(config.state_folder):
+            # A camera opens once, and a second language model could exhaust the memory.
+            yield from running.check_running(config)
+            yield from _check_models(config, stack, with_llm=False)
+        else:
+            perception = yield from _check_models(config, stack, with_llm=True)
+            yield from _named("camera", camera.check_camera(config.camera, perception))
     yield from broker.check_broker(config)
     yield from _named("disk", machine.check_disk(config.state_folder))
     yield from _named("disk", machine.check_disk(config.cache_folder))
@@ -75,7 +77,10 @@ def _nodes(config: Config) -> list[Path]:
     return (machine.gpu_nodes() if needs_gpu else []) + cameras
 
 
-def _check_models(config: Config, *, with_llm: bool) -> Report:
+def _check_models(
+    config: Config, stack: ExitStack, *, with_llm: bool
+) -> Generator[tuple[str, Finding], None, Perception | None]:
+    """Returns the bundle's perception if it loads. `stack` closes it."""
     slot = BundleSlot(config.bundle, config.state_folder)
     record = slot.record()
     try:
@@ -83,22 +88,24 @@ def _check_models(config: Config, *, with_llm: bool) -> Report:
         rules = load_rules(bundle)
     except (PregoError, OSError) as error:
         yield "bundle", fail(error, "install a good one: sudo prego-edge update BUNDLE")
-        return
+        return None
     waiting = ", an update that the daemon has yet to take" if record.wanted else ""
     yield "bundle", ok(f"{bundle.hash}, revision {rules.revision}, {len(rules.steps)} steps{waiting}")
     if record.refusal:
         yield "bundle", warn(f"the last update did not load: {record.refusal}", "mend it and update again")
 
-    with ExitStack() as stack:
-        try:
-            parts = load_bundle(config, bundle, lambda sentence: print(sentence, file=sys.stderr))
-        except (PregoError, OSError) as error:
-            fix = "for TensorRT, apt install python3-libnvinfer nvidia-l4t-dla-compiler; else export it again"
-            yield "backend", fail(error, fix)
-        else:
-            # It stays loaded, so that the language model finds the memory that it will have.
-            stack.callback(parts.recognizer.close)
-            yield from _named("backend", models.check_parity(parts))
-            yield from _named("speed", models.check_speed(parts))
-        if with_llm:
-            yield from _named("llm", models.check_llm(config, rules, bundle))
+    perception = None
+    try:
+        loaded = load_bundle(config, bundle, lambda sentence: print(sentence, file=sys.stderr))
+    except (PregoError, OSError) as error:
+        fix = "for TensorRT, apt install python3-libnvinfer nvidia-l4t-dla-compiler; else export it again"
+        yield "backend", fail(error, fix)
+    else:
+        # It stays loaded, so that the language model finds the memory that it will have.
+        stack.callback(loaded.recognizer.close)
+        perception = loaded.perception
+        yield from _named("backend", models.check_parity(loaded))
+        yield from _named("speed", models.check_speed(loaded))
+    if with_llm:
+        yield from _named("llm", models.check_llm(config, rules, bundle))
+    return perception

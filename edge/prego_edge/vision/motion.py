@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from prego_edge.bundle import Bundle
-from prego_edge.core.segmenter import IDLE, Early, Segmenter, even_holds
+from prego_edge.core.segmenter import IDLE, Away, Early, Segmenter, even_holds
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
 from prego_edge.vision.frames import Frame, resize
@@ -43,7 +43,7 @@ def known_shares(recognition: Recognition, distance_limit: float | None) -> np.n
 @dataclass(frozen=True, eq=False)
 class Motion:
     shares: np.ndarray  # of idle and each step
-    away: bool  # the picture does not show the work
+    away: Away | None  # set if the picture does not show the work
 
 
 class MotionReader:
@@ -79,7 +79,7 @@ class MotionReader:
         if recognition is None:
             return None
         shares = known_shares(recognition, self._calibration.distance_limit)
-        return Motion(shares, self._is_away(frame, recognition, shares, in_step))
+        return Motion(shares, "unfamiliar" if self._is_away(frame, recognition, shares, in_step) else None)
 
     def _is_away(self, frame: Frame, recognition: Recognition, shares: np.ndarray, in_step: bool) -> bool:
         if not self._calibration.places:

@@ -35,7 +35,7 @@ class Perception:
 
     @property
     def fault(self) -> str | None:
-        """Why the work is out of sight: away, dark, covered, frozen or lost."""
+        """Why the work is out of sight: away, unfamiliar, turned, dark, covered, frozen or lost."""
         return self._segmenter.gap.reason if self._segmenter.gap else None
 
     def see(self, frame: Frame) -> list[Observation]:
