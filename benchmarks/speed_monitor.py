@@ -15,7 +15,7 @@ from prego_edge.core.graph.rules import learn
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import StepSeen
 from prego_edge.core.runs import Run, RunStep
-from prego_export.procedure.backing import backing
+from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
 from prego_export.procedure.learn import learn_bundle
 
 STEPS = [f"step-{number}" for number in range(200)]
@@ -53,7 +53,7 @@ def measure():
         runs, bundle = Path(scratch) / "runs.jsonl", Path(scratch) / "bundle"
         write_runs(runs, correct_runs(1000))
         work = {
-            "learn": lambda: backing(learn_bundle(runs, bundle)),
+            "learn": lambda: false_alarm_estimate(learn_bundle(runs, bundle)),
             "load": lambda: load_rules(Bundle.open(bundle)),
         }
         seconds = race(work, rounds=3, warm_up=False)

@@ -1,6 +1,7 @@
 """The `prego-edge` command line, and the frame that `prego-export` shares."""
 
 import importlib
+import io
 import os
 import pkgutil
 import signal
@@ -33,6 +34,8 @@ def run_program(name: str, summary: str, package: ModuleType) -> None:
         if hasattr(module, "command"):
             app.command(found.name.replace("_", "-"))(module.command)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be UTF-8
     # Unwind on SIGTERM as on Ctrl-C, so that half-written outputs are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # FFmpeg's own complaints would bury the one line that names the cause, and can quote passwords.

@@ -18,6 +18,7 @@ from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.observations import StepSeen
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
+from prego_edge.system.files import name_as_text
 
 if TYPE_CHECKING:  # step lists load neither a decoder nor a recognizer
     from prego_edge.anticipate.settings import LlmSettings
@@ -51,7 +52,9 @@ class Player(ExitStack):
             for run in read_runs(path, self.rules.procedures):
                 yield from replay_run(self._monitor, run)
         else:
-            yield from replay_frames(self._monitor, self._perception, path.stem, self._frames(path))
+            yield from replay_frames(
+                self._monitor, self._perception, name_as_text(path.stem), self._frames(path)
+            )
 
     @cached_property
     def recognizer(self) -> Recognizer:

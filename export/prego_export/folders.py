@@ -5,8 +5,14 @@ from pathlib import Path
 
 from prego_edge.errors import PregoError
 
-# What operating systems leave in archives and on drives, beside the names that start with a dot.
-SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "lost+found"}
+# Hidden files, Office's lock files, and the folders of Synology and QNAP servers, such as @eaDir.
+HIDDEN_PREFIXES = (".", "~$", "@eaDir", "@Recycle", "@Recently-Snapshot", "@Transcode", "@tmp")
+# Bins, snapshots, rescued files and thumbnails, of operating systems, file servers and cameras.
+SYSTEM_FOLDERS = {
+    *("__macosx", "$recycle.bin", "recycler", "recycled", "network trash folder", "temporary items"),
+    *("system volume information", "lost+found", "lost.dir", "found.000", "dfsrprivate"),
+    *("#recycle", "#snapshot", "~snapshot", "thmbnl"),
+}
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -25,7 +31,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     if place in above:
         return
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name.casefold() in SYSTEM_FOLDERS:
+        if path.name.startswith(HIDDEN_PREFIXES) or path.name.casefold() in SYSTEM_FOLDERS:
             continue
         if path.is_dir():
             yield from _walk(path, above | {place})

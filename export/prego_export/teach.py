@@ -21,7 +21,7 @@ from prego_export.labels.folder import staged_mistakes
 from prego_export.networks.recognizer import Network
 from prego_export.onnx.export import Samples, export_recognizer
 from prego_export.procedure import write_procedure
-from prego_export.procedure.backing import backing
+from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
 from prego_export.progress import console, warning
 from prego_export.report import Findings, Trial, write_report
 from prego_export.training.backbone import fit_backbone
@@ -62,7 +62,7 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
         if held_out:
             _fit(network, replace(first, held_out=set(), updates=updates - first_updates))
         export_recognizer(network, draft, spec, Samples(footage, footage.labels))
-    print(*backing(rules), sep="\n")
+    print(*false_alarm_estimate(rules), sep="\n")
     for doubt in findings.doubts():
         warning(doubt)
     console.print(f"Wrote {bundle}, revision {rules.revision}. Read {bundle / 'report.html'} next.")

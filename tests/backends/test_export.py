@@ -19,7 +19,7 @@ from prego_export.networks.recognizer import Network
 from prego_export.networks.resnet import ResNet
 from prego_export.onnx import export as onnx_export
 from prego_export.onnx import graph as onnx_graph
-from prego_export.onnx.balance import balanced
+from prego_export.onnx.equalize import equalized
 from prego_export.onnx.export import RECIPES, Samples, export_recognizer
 from prego_export.onnx.graph import Graph
 from prego_export.onnx.stem import BYTES, with_folded_stem
@@ -117,7 +117,7 @@ def test_the_kernels_for_a_cpu_without_vnni_give_the_same_answers(tiny):
     assert relative_error(found, usual) < 0.01
 
 
-def test_balancing_keeps_the_function_and_rescues_a_faint_channel(tiny):
+def test_equalization_keeps_the_function_and_rescues_a_faint_channel(tiny):
     graph = Graph(model_of(tiny, "fp32"))
     first, second = [node for node in graph.nodes if node.op_type == "Conv"][1:3]
     faint = np.where(np.arange(64) < 60, 0.01, 1).astype(np.float32)
@@ -128,7 +128,7 @@ def test_balancing_keeps_the_function_and_rescues_a_faint_channel(tiny):
     ):
         graph.add_constant(name, graph.value(name) * gains)
     uneven = graph.rebuilt(graph.nodes)
-    even, frames = balanced(uneven, tiny.frames[::5]), tiny.frames[:30]
+    even, frames = equalized(uneven, tiny.frames[::5]), tiny.frames[:30]
     assert relative_error(run(even, frames), run(uneven, frames)) < 1e-5
 
     def imbalance(model):

@@ -14,6 +14,7 @@ from prego_export.networks.layers import ImageNetScale, to_images
 from prego_export.networks.resnet import ResNet
 from prego_export.onnx.export import RECIPES
 from prego_export.onnx.trace import TorchSession, trace
+from prego_export.training.plan import Options, design
 from tests.support.recognizer_fixtures import own_backbone, tinted_frames
 from tests.support.tensorrt_rtx import build_with_tensorrt
 
@@ -135,3 +136,10 @@ def test_bad_backbones_are_refused_by_name(tmp_path, capfd):
         with pytest.raises(PregoError, match=f"{name}: .*{cause}"):
             make_backbone(str(tmp_path / name))
     assert capfd.readouterr().err == ""
+
+
+def test_the_downloaded_file_teaches_the_default_network(tmp_path):
+    torch.save(ResNet([2, 2, 2, 2], bottleneck=False).state_dict(), file := tmp_path / "resnet18.pth")
+    designs = [design(["a"], tmp_path, Options(name)) for name in (str(file), f"resnet18={file}")]
+    assert [network.centres.shape[-1] for network, _ in designs] == [256, 512]
+    assert designs[0][1] == design(["a"], tmp_path, Options(f"resnet18-lite={file}"))[1]

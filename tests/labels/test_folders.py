@@ -1,10 +1,12 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from prego_edge.bundle.runfile import read_runs, write_runs
 from prego_edge.errors import PregoError
 from prego_edge.player import Setup
 from prego_export.checkpoints.inputs import sample_files
@@ -13,6 +15,7 @@ from prego_export.labels.folder import read_recordings, staged_mistakes
 from prego_export.paper.sources.download import Download
 from prego_export.synthetic.film import film
 from prego_export.synthetic.script import IDLE, Shot
+from tests.support.programs import replay
 
 
 @pytest.fixture(scope="module")
@@ -153,3 +156,29 @@ def test_each_step_has_its_box_whatever_the_order_of_the_rows(add, tmp_path):
     add("a.mp4").with_suffix(".csv").write_text(rows)
     [recording] = read_recordings(tmp_path)
     assert (recording.run.names, recording.boxes) == (("wheel", "lid"), ((0.1, 0.2, 0.3, 0.4), None))
+
+
+@pytest.mark.parametrize("litter", ["@eaDir/1.mp4/SYNOPHOTO_FILM_M.mp4", "#recycle/1.mp4", "@Recycle/1.mp4"])
+def test_what_file_servers_and_cameras_leave_is_no_run(add, tmp_path, litter):
+    add("cart/1.mp4", "wheel").with_suffix(".csv").rename(tmp_path / "cart/1.txt")
+    add(f"cart/{litter}")
+    for name in ("1.LRV", "1.THM", "1.SRT", "~$1.csv", "1.mp4:Zone.Identifier"):
+        (tmp_path / "cart" / name).write_bytes(b"\xff")
+    (tmp_path / "cart/1.mp4.json").write_text('{"title": "1.mp4"}')
+    assert [each.run.names for each in read_recordings(tmp_path)] == [("wheel",)]
+
+
+def test_names_in_another_encoding_or_from_a_mac_are_read(add, tmp_path, colour_bundle):
+    japanese = add(os.fsdecode("作業.mp4".encode("shift_jis")), "wheel")
+    add("tu\u0308r.mp4", "wheel").with_suffix(".csv").rename(tmp_path / "t\u00fcr.csv")
+    runs = [each.run for each in read_recordings(tmp_path)]
+    write_runs(tmp_path / "runs.jsonl", runs)
+    assert [run.run for run in read_runs(tmp_path / "runs.jsonl")] == ["t\u00fcr", r"\x8d\xec\x8b\xc6"]
+    assert replay(colour_bundle, japanese)[-1]["cycle"] == runs[1].run
+
+
+@pytest.mark.parametrize("rows", ["0,0.00002,a\n0.00003,0.00009,b", "0,0.03,a\n0.04,0.08,b"])
+def test_parts_of_a_day_and_minutes_with_a_point_are_not_taken_for_seconds(add, tmp_path, rows):
+    add("a.mp4").with_suffix(".csv").write_text(f"start,end,step\n{rows}")
+    with pytest.raises(PregoError, match=r"a\.csv:3: the labels cover almost none of the video"):
+        read_recordings(tmp_path)

@@ -15,8 +15,8 @@ from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
 from prego_export.evaluation import judge
 from prego_export.procedure import write_procedure
-from prego_export.procedure.backing import backing
 from prego_export.procedure.check import check
+from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
 from prego_export.procedure.learn import learn_bundle
 from tests.monitor.builds import RIGID, rules_from, run, write_lists
 from tests.support.programs import edge, export, of_type, refusal, replay
@@ -227,10 +227,10 @@ def test_limits_are_refused_and_leave_the_bundle_as_it_was(bundle, tmp_path):
 
 
 def test_what_the_runs_can_back_is_said_plainly():
-    assert "One run backs no false-alarm rate" in backing(rules_from(RIGID))[0]
-    assert "1 more correct run without" in backing(rules_from(*[RIGID] * 18))[0]
-    assert "The budget of 5% is backed." in backing(rules_from(*[RIGID] * 19))[0]
-    assert "1 of 19 raised an alarm" in (said := backing(rules_from(*[RIGID] * 18, "abcdfe"))[0])
+    assert "One run backs no false-alarm rate" in false_alarm_estimate(rules_from(RIGID))[0]
+    assert "1 more correct run without" in false_alarm_estimate(rules_from(*[RIGID] * 18))[0]
+    assert "The budget of 5% is backed." in false_alarm_estimate(rules_from(*[RIGID] * 19))[0]
+    assert "1 of 19 raised an alarm" in (said := false_alarm_estimate(rules_from(*[RIGID] * 18, "abcdfe"))[0])
     assert "20 more correct runs" in said
 
 

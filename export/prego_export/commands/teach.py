@@ -9,7 +9,7 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="BUNDLE", help="The bundle to write.")],
     backbone: Annotated[
         str,
-        typer.Option(help="resnet18-lite, resnet18, resnet50, dinov2-small, or a file of weights or ONNX."),
+        typer.Option(help="resnet18-lite, resnet18, resnet50, dinov2-small, NAME=FILE, or an ONNX file."),
     ] = "resnet18-lite",
     head: Annotated[str, typer.Option(help="miniroad, oadtr or oadtr-decoder.")] = "miniroad",
     head_size: Annotated[str, typer.Option(help="small or paper.")] = "small",

@@ -12,6 +12,8 @@ from prego_export.labels.segments import Segment
 
 OVERLAP_SLACK = 0.1  # seconds: times rounded to a frame or a tenth may touch
 END_SLACK = 1.0  # seconds: the last end is often rounded up to a whole one
+# Shares of a video. Minutes that are read as seconds reach a sixtieth of it.
+MIN_REACH, MIN_COVER = 0.05, 0.01
 MIN_RUNS = 2
 MIN_SECONDS = 3.0
 
@@ -35,6 +37,12 @@ def tidy(segments: Sequence[Segment], duration: float) -> list[Segment]:
                 f"{later.step!r} starts at {later.start:g} s and overlaps {earlier.step!r}, "
                 f"which ends at {earlier.end:g} s ({earlier.place})"
             )
+    labelled = sum(segment.end - segment.start for segment in steps)
+    if steps and (steps[-1].end < MIN_REACH * duration or labelled < MIN_COVER * duration):
+        raise steps[-1].error(
+            f"the labels cover almost none of the video: {labelled:.3g} s, ending at {steps[-1].end:.3g} of "
+            f"its {duration:.0f} s; write seconds (80) or mm:ss (1:20), not 1.20 or parts of a day"
+        )
     limits = [segment.start for segment in steps[1:]] + [duration]
     return [replace(step, end=min(step.end, limit)) for step, limit in zip(steps, limits, strict=False)]
 

@@ -1,24 +1,27 @@
 """A folder of videos, each with a label file of the same name."""
 
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from prego_edge.core.names import means_idle
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
-from prego_edge.system.files import read_text
+from prego_edge.system.files import name_as_text, read_text
 from prego_edge.vision.features import holds_features, open_features
 from prego_edge.vision.video import VIDEO_SUFFIXES, video_duration, video_rate
 from prego_export.folders import files_in
 from prego_export.labels.checks import doubts, tidy, unify_spelling
-from prego_export.labels.label_studio import read_timeline
-from prego_export.labels.pairing import LABEL_SUFFIXES, Pairing
+from prego_export.labels.label_studio import read_timeline, refuse_doubtful_rate
+from prego_export.labels.pairing import LABEL_SUFFIXES, Pairing, folded
 from prego_export.labels.per_frame import read_frame_lines
 from prego_export.labels.segments import MAX_BYTES, Box, Segment
 from prego_export.labels.table import read_table, read_workbook
 from prego_export.progress import warning
 
 STAGED_MISTAKES = "mistakes"
+UNREAD_SUFFIXES = (".eaf", ".boris", ".xls", ".ods", ".numbers")
 SUPPORTED = (
     "labels are a CSV or .xlsx table with the headings start,end,step (in seconds), "
     "a Label Studio timeline (.json), or one step name for each frame (.txt)"
@@ -50,7 +53,10 @@ def read_recordings(
             _duration(staged, feature_rate)  # a damaged one should not wait for the end of the training
     durations = [_duration(video, feature_rate) for video in videos]
     pairing = Pairing(videos)
-    labels = unify_spelling([_steps_of(*pair, pairing) for pair in zip(videos, durations, strict=True)])
+    written = [(_labels_of(*pair, pairing), pair[1]) for pair in zip(videos, durations, strict=True)]
+    refuse_doubtful_rate(written)
+    _refuse_shared_labels(videos, [segments for segments, _ in written])
+    labels = unify_spelling([tidy(segments, duration) for segments, duration in written])
     for doubt in doubts(labels):
         warn(doubt)
     return [
@@ -78,46 +84,56 @@ def staged_mistakes(folder: Path) -> list[Path]:
 
 def read_labels(path: Path, video: Path, duration: float) -> list[Segment]:
     """The rows of one label file, as written."""
-    kind, segments = path.suffix.lower(), None
-    if kind == ".json":
-        rate = None if holds_features(video) else video_rate(video)
-        segments = read_timeline(path, read_text(path, MAX_BYTES), video.name, rate)
-    elif kind == ".xlsx":
-        segments = read_workbook(path)
-    elif kind in LABEL_SUFFIXES:
-        text = read_text(path, MAX_BYTES)
-        segments = read_table(path, text)
-        if segments is None and kind == ".txt":
-            segments = read_frame_lines(path, text, duration)
-    if segments is None:
+    if (segments := _read_if_labels(path, video, duration)) is None:
         raise PregoError(f"{path}: not a supported label file; {SUPPORTED}")
     return segments
 
 
-def _steps_of(video: Path, duration: float, pairing: Pairing) -> list[Segment]:
-    path = _label_file(video, pairing)
-    steps = tidy(read_labels(path, video, duration), duration)
-    if not steps:
-        raise PregoError(f"{path}: no step is labelled in it")
-    return steps
+def _read_if_labels(path: Path, video: Path, duration: float) -> list[Segment] | None:
+    kind = path.suffix.lower()
+    if kind not in LABEL_SUFFIXES:
+        return None
+    if kind == ".xlsx":
+        return read_workbook(path)
+    text = read_text(path, MAX_BYTES)
+    if kind == ".json":
+        return read_timeline(path, text, video.name, None if holds_features(video) else video_rate(video))
+    segments = read_table(path, text)
+    return read_frame_lines(path, text, duration) if segments is None and kind == ".txt" else segments
 
 
-def _label_file(video: Path, pairing: Pairing) -> Path:
-    others = (file for file in pairing.of(video) if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".npy"))
-    if found := pairing.label_file(video) or pairing.project_export(video) or next(others, None):
-        return found
-    raise PregoError(f"{video}: its label file {video.stem}.csv is missing; {SUPPORTED}")
+def _labels_of(video: Path, duration: float, pairing: Pairing) -> list[Segment]:
+    """From the first file that holds any. Cameras and photo libraries leave others of the same name."""
+    files = pairing.label_files(video, (*LABEL_SUFFIXES, *UNREAD_SUFFIXES))
+    for path in files:
+        if (segments := _read_if_labels(path, video, duration)) is not None:
+            break
+    else:
+        if not (found := pairing.project_export(video) or next(iter(files), None)):
+            raise PregoError(f"{video}: its label file {video.stem}.csv is missing; {SUPPORTED}")
+        path, segments = found, read_labels(found, video, duration)
+    if all(means_idle(segment.step) for segment in segments):
+        raise PregoError(f"{path}: no step of {video.name} is labelled in it")
+    return segments
+
+
+def _refuse_shared_labels(videos: Sequence[Path], labels: Sequence[Sequence[Segment]]) -> None:
+    """Label Studio stores `run (1).mp4` and `run_1.mp4` under one name."""
+    owners: dict[str, Path] = {}
+    for video, (first, *_) in zip(videos, labels, strict=True):
+        if (owner := owners.setdefault(first.place, video)) != video:
+            raise first.error(f"it fits both {owner.name} and {video.name}; rename or remove one")
 
 
 def _refuse_strays(folder: Path, videos: Sequence[Path]) -> None:
     """A run must not drop out unnoticed, nor count twice."""
     by_name: dict[str, Path] = {}
     for video in videos:
-        if (twin := by_name.setdefault(str(video.with_suffix("")).casefold(), video)) != video:
+        if (twin := by_name.setdefault(folded(str(video.with_suffix(""))), video)) != video:
             raise PregoError(f"{video}: has the same name as {twin.name}; keep one of them")
     homes = {video.parent for video in videos}
     for table in files_in(folder, (".csv", ".tsv")):
-        names = {str(table.with_suffix("")).casefold(), str(table.with_suffix("").with_suffix("")).casefold()}
+        names = {folded(str(table.with_suffix(""))), folded(str(table.with_suffix("").with_suffix("")))}
         if table.parent in homes and not names & by_name.keys():
             raise PregoError(f"{table}: its video is missing: there is none named {table.stem} beside it")
 
@@ -127,7 +143,7 @@ def _subfolders(file: Path, folder: Path) -> list[str]:
 
 
 def _run(video: Path, folder: Path, segments: Sequence[Segment]) -> Run:
-    name = video.relative_to(folder).with_suffix("")
+    name = Path(unicodedata.normalize("NFC", name_as_text(str(video.relative_to(folder))))).with_suffix("")
     procedure, variant, *_ = (*name.parts[:-1], None, None)
     steps = tuple(RunStep(segment.step, segment.start, segment.end) for segment in segments)
     return Run(name.as_posix(), steps, procedure, variant)

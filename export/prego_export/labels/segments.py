@@ -25,6 +25,7 @@ class Segment:
     step: str
     place: str
     box: Box | None = None  # at `end`
+    assumed_rate: float | None = None  # where the file counts frames and states no rate
 
     def error(self, cause: str) -> PregoError:
         return PregoError(f"{self.place}: {cause}")

@@ -14,10 +14,10 @@ from prego_edge.errors import PregoError
 from prego_edge.system.files import MIB, replacing
 from prego_export.llm import agreement
 from prego_export.llm.architecture import Architecture
-from prego_export.llm.half import write_half
 from prego_export.llm.quantize import quantize
 from prego_export.llm.source import Source
 from prego_export.llm.vocabulary import Vocabulary, read_vocabulary
+from prego_export.llm.write_f16 import write_f16
 from prego_export.progress import console
 
 QUANTS = ("F16", "Q8_0", "Q5_K_M", "Q4_K_M")
@@ -72,7 +72,7 @@ def _from_hugging_face(source: Source, draft: Path, output: Path, quant: str) ->
         needs[source.folder] = 2 * weights
     _check_disk(needs)
 
-    write_half(source, architecture, vocabulary, half)
+    write_f16(source, architecture, vocabulary, half)
     _check_tokens(source, vocabulary, half)
     if half != draft:
         quantize(half, draft, quant, source.name)

@@ -24,10 +24,8 @@ HUB_FILE = "model.safetensors"
 
 
 def make_backbone(name: str) -> Backbone:
-    """`name` is one of HUB_MODELS, a file or folder of such weights, or an ONNX file."""
-    path = _download(HUB_MODELS[name]) if name in HUB_MODELS else Path(name)
-    if path.is_dir():
-        path /= HUB_FILE
+    """`name` is one of HUB_MODELS, a file or folder of such weights, both as NAME=FILE, or an ONNX file."""
+    name, path = _locate(name)
     if not path.exists():
         raise PregoError(f"{path}: no such backbone; name a file, or one of {', '.join(HUB_MODELS)}")
     if path.suffix.lower() == ".onnx":
@@ -41,6 +39,25 @@ def make_backbone(name: str) -> Backbone:
     if "layer1.0.conv1.weight" in weights:
         return _resnet(weights, path)
     raise PregoError(f"{path}: neither a ResNet (torchvision, timm) nor a DINOv2; export it to ONNX instead")
+
+
+def with_kind(name: str) -> str:
+    """For `teach`: a bare file of ResNet-18's weights stands for the default network, cut from it."""
+    if name.partition("=")[0] in HUB_MODELS:
+        return name
+    network = make_backbone(name)
+    blocks = {key.rpartition(".conv2.")[0] for key in network.state_dict() if ".conv2." in key}
+    return (
+        f"resnet18-lite={name}"
+        if isinstance(network, ResNet) and (network.width, len(blocks)) == (512, 8)
+        else name
+    )
+
+
+def _locate(name: str) -> tuple[str, Path]:
+    kind, _, file = name.partition("=")
+    path = Path(name) if kind not in HUB_MODELS else Path(file) if file else _download(kind)
+    return kind, path / HUB_FILE if path.is_dir() else path
 
 
 def _resnet(weights: Mapping[str, Tensor], path: Path) -> ResNet:
@@ -64,9 +81,10 @@ def _dinov2(weights: Mapping[str, Tensor], path: Path) -> DinoV2:
     return network
 
 
-def _download(repository: str) -> Path:
+def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    repository = HUB_MODELS[name]
     # Published weights do not change, so a cached copy spares the network: a plant may have none.
     cached = try_to_load_from_cache(repository, HUB_FILE)
     try:
@@ -74,5 +92,5 @@ def _download(repository: str) -> Path:
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise PregoError(
             f"{repository}: cannot download the backbone ({type(error).__name__}); "
-            f"fetch its {HUB_FILE} elsewhere and name that file as the backbone"
+            f"fetch its {HUB_FILE} elsewhere, and pass --backbone {name}=FILE"
         ) from None

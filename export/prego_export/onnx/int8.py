@@ -7,7 +7,7 @@ integer kernels want unsigned activations, quantized after each layer as well. S
 import numpy as np
 from onnx import ModelProto, NodeProto, helper
 
-from prego_export.onnx.balance import balanced
+from prego_export.onnx.equalize import equalized
 from prego_export.onnx.graph import Graph, output_axis, rewired
 from prego_export.onnx.measure import measure
 from prego_export.onnx.stem import BYTES, with_folded_stem
@@ -17,7 +17,7 @@ SMALLEST_SCALE = 1e-8
 
 def to_tensorrt_int8(model: ModelProto, frames: np.ndarray) -> ModelProto:
     """Biases stay float, and a convolution's output is left for TensorRT to fuse with what follows."""
-    graph = Graph(balanced(model, frames))
+    graph = Graph(equalized(model, frames))
     rewrite = _Rewrite(graph)
     spreads = measure(graph, _heavy_inputs(graph), frames)
     for name, spread in spreads.items():
@@ -35,7 +35,7 @@ def to_tensorrt_int8(model: ModelProto, frames: np.ndarray) -> ModelProto:
 
 def to_cpu_int8(model: ModelProto, frames: np.ndarray) -> ModelProto:
     """Convolutions run in integers throughout. Matrix products find their input's range at each frame."""
-    graph = Graph(with_folded_stem(balanced(model, frames)))
+    graph = Graph(with_folded_stem(equalized(model, frames)))
     rewrite = _Rewrite(graph)
     tensors = _cpu_tensors(graph)
     spreads = measure(graph, {*tensors.values(), *_heavy_inputs(graph)}, frames)

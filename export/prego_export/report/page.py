@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from prego_edge.core.graph.rules import Rules
-from prego_export.procedure.backing import backing
+from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
 from prego_export.report import diagram
 from prego_export.report.findings import Findings
 from prego_export.report.trial import HeldOut, Trial, run_trial
@@ -33,7 +33,7 @@ def write_report(draft: Path, rules: Rules, trial: Trial) -> Findings:
         trial=trial,
         outcome=outcome,
         findings=findings,
-        backing=backing(rules),
+        false_alarm_estimate=false_alarm_estimate(rules),
         layout=diagram,
         diagrams=[diagram.lay_out(graph) for each in rules.procedures.values() for graph in each.graphs()],
         numbers={step: number for number, step in enumerate(rules.steps, 1)},

@@ -11,6 +11,7 @@ from prego_edge.core.graph.rules import Rules
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.player import replay_frames, replay_run
+from prego_edge.system.files import name_as_text
 from prego_edge.vision.features import feature_frames, holds_features
 from prego_edge.vision.frames import Frame, Sampling
 from prego_edge.vision.perception import Perception
@@ -92,7 +93,10 @@ def run_trial(trial: Trial, rules: Rules) -> Outcome:
         spliced.append(try_splice(rules, trial.perception, recording.run, splice, video))
     on_features = any(holds_features(each.video) for each in (*trial.trained_on, *trial.held_out))
     staged = [
-        Watched(video.stem, list(replay_frames(monitor, trial.perception, video.stem, _frames(video, trial))))
+        Watched(
+            name := name_as_text(video.stem),
+            list(replay_frames(monitor, trial.perception, name, _frames(video, trial))),
+        )
         for video in trial.staged
         if holds_features(video) == on_features
     ]

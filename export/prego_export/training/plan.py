@@ -13,7 +13,7 @@ from prego_edge.errors import PregoError
 from prego_edge.vision.features import open_features
 from prego_edge.vision.frames import Sampling
 from prego_edge.vision.inference.spec import RecognizerSpec
-from prego_export.networks.backbones import make_backbone
+from prego_export.networks.backbones import make_backbone, with_kind
 from prego_export.networks.heads import make_head
 from prego_export.networks.recognizer import Network
 
@@ -42,10 +42,11 @@ def design(steps: Sequence[str], first_run: Path, options: Options) -> tuple[Net
         backbone, width = None, open_features(first_run).shape[1]
         sampling = Sampling(options.feature_rate, width, 1)
     else:
-        backbone = make_backbone(options.backbone)
-        size = getattr(backbone, "size", None) or PICTURE_SIZES.get(options.backbone, USUAL_PICTURE_SIZE)
+        name = with_kind(options.backbone)
+        backbone, kind = make_backbone(name), name.partition("=")[0]
+        size = getattr(backbone, "size", None) or PICTURE_SIZES.get(kind, USUAL_PICTURE_SIZE)
         width, sampling = backbone.width, Sampling(RATE, *size)
-        architecture = f"{Path(options.backbone).name} + {architecture}"
+        architecture = f"{Path(kind).name} + {architecture}"
     spec = RecognizerSpec(
         steps=tuple(steps),
         sampling=sampling,

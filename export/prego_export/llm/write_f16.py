@@ -17,7 +17,7 @@ from prego_export.llm.vocabulary import Vocabulary
 from prego_export.progress import track
 
 
-def write_half(source: Source, architecture: Architecture, vocabulary: Vocabulary, path: Path) -> None:
+def write_f16(source: Source, architecture: Architecture, vocabulary: Vocabulary, path: Path) -> None:
     tensors = architecture.tensors()
     shard_of = _locate(source, tensors)
 

@@ -13,7 +13,7 @@ from prego_export.procedure.notes import describe
 FEWEST_TRIALS, TRIALS_PER_ALARM = 100, 5
 
 
-def backing(rules: Rules) -> list[str]:
+def false_alarm_estimate(rules: Rules) -> list[str]:
     """A paragraph for each procedure."""
     results = judge_left_out(rules, most=max(FEWEST_TRIALS, round(TRIALS_PER_ALARM / rules.alarm_budget)))
     paragraphs = []

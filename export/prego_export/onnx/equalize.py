@@ -1,4 +1,4 @@
-"""Evening out a network's channels before it is rounded to INT8. Its function does not change.
+"""Cross-layer equalization: evening out channels before they are rounded to INT8. The function stays.
 
 All channels of a tensor share one INT8 step, and so do all weights of an output. Pretrained networks have
 faint channels that are read with huge weights: the channel rounds to nothing, and so do the other weights.
@@ -17,7 +17,7 @@ TRANSPARENT = ("Relu", "MaxPool", "Add")
 FAINTEST = 0.03
 
 
-def balanced(model: ModelProto, frames: np.ndarray) -> ModelProto:
+def equalized(model: ModelProto, frames: np.ndarray) -> ModelProto:
     graph = Graph(model)
     spreads = measure(graph, {node.input[0] for node in graph.nodes if graph.is_heavy(node)}, frames)
     for writers, readers in _streams(graph):
