@@ -20,7 +20,7 @@ _FEEDER = """
 import json, os, time
 from prego_edge.daemon.handler import CommandHandler
 from prego_edge.transport.commands import Request
-from prego_edge.transport.link import Link
+from prego_edge.transport.session import MqttSession
 
 def commands(number):
     began, first = time.monotonic(), number
@@ -34,10 +34,10 @@ def commands(number):
         yield Request(json.dumps(command).encode(), False, time.monotonic())
         number += 1
 
-def open_handler(handler, name, station, store, open_handler=CommandHandler.__init__):
-    open_handler(handler, name, station, store)
+def open_handler(handler, name, station, store, *rest, open_handler=CommandHandler.__init__):
+    open_handler(handler, name, station, store, *rest)
     feed = commands(max(0, max((int(key[8:]) for key in store.under("request/")), default=0) - 3))
-    Link.next_request = lambda _: next(feed)
+    MqttSession.next_request = lambda _: next(feed)
 
 CommandHandler.__init__ = open_handler
 """
@@ -55,6 +55,9 @@ class Rig:
 
     def daemon(self, source=None, **settings):
         folder, bundle = Path(tempfile.mkdtemp(dir=self.folder)), settings.pop("bundle", self.bundle)
+        settings["mqtt"] = {"max_rate": 100_000} | settings.get(
+            "mqtt", {}
+        )  # the feeder packs a day into minutes
         daemon = DaemonProcess(folder, bundle, self.broker.url, source, **settings)
         self._stack.callback(daemon.kill)
         return daemon

@@ -1,7 +1,8 @@
 """Print each live mistake and each verdict of every station, once.
 
 pip install paho-mqtt
-python subscriber.py HOST [PORT] [--ca-file FILE] [--username NAME --password-file FILE]
+python subscriber.py HOST [PORT] [--topic-prefix PREFIX]
+    [--ca-file FILE] [--username NAME --password-file FILE]
 """
 
 import argparse
@@ -18,7 +19,7 @@ seen = deque(maxlen=10_000)
 def on_connect(client, userdata, flags, reason, properties):
     if reason.is_failure:
         sys.exit(f"the broker refused the connection: {reason}")
-    client.subscribe([("prego/+/mistake", 1), ("prego/+/verdict", 1)])
+    client.subscribe([(f"{args.topic_prefix}/+/{kind}", 1) for kind in ("mistake", "verdict")])
     print("connected:", reason, flush=True)
 
 
@@ -37,6 +38,7 @@ parser = argparse.ArgumentParser()
 parser.add_argument("host")
 parser.add_argument("port", type=int, nargs="?", help="default: 1883, or 8883 with --ca-file")
 parser.add_argument("--ca-file", help="use TLS, and trust this authority")
+parser.add_argument("--topic-prefix", default="prego")
 parser.add_argument("--username")
 parser.add_argument("--password-file", type=Path)
 args = parser.parse_args()

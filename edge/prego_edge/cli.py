@@ -7,11 +7,12 @@ import pkgutil
 import signal
 import sys
 from types import ModuleType
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from prego_edge import commands
+from prego_edge import __version__, commands
+from prego_edge.core.wording import printable
 from prego_edge.errors import PregoError
 
 
@@ -28,7 +29,18 @@ def run_program(name: str, summary: str, package: ModuleType) -> None:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+
+    def show_version(asked: bool) -> None:
+        if asked:
+            print(name, __version__)
+            raise typer.Exit
+
+    option = typer.Option("--version", callback=show_version, is_eager=True, help="Print the version.")
+
+    @app.callback()
+    def _options(version: Annotated[bool, option] = False) -> None:
+        pass
+
     for found in pkgutil.iter_modules(package.__path__):
         module = importlib.import_module(f"{package.__name__}.{found.name}")
         if hasattr(module, "command"):
@@ -53,5 +65,5 @@ def run_program(name: str, summary: str, package: ModuleType) -> None:
 
 
 def _fail(program: str, message: str, exit_code: int = 1) -> NoReturn:
-    print(f"{program}: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"{program}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     sys.exit(exit_code)

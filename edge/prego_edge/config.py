@@ -18,7 +18,7 @@ from prego_edge.system.sound import SoundSettings
 from prego_edge.system.yamlfile import YamlFile
 from prego_edge.transport.envelope import Mode
 from prego_edge.transport.settings import MqttSettings
-from prego_edge.transport.topics import checked_name
+from prego_edge.transport.topics import Topics, checked_name
 from prego_edge.vision.camera.capture import CameraSettings
 from prego_edge.vision.inference.recognizer import InferenceSettings, default_cache_dir
 
@@ -66,6 +66,10 @@ class Config(StrictModel):
     def broker(self) -> MqttSettings:
         """`mqtt`, with the login that this station uses."""
         return self.mqtt.for_station(self.name)
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.name, self.mqtt.topic_prefix)
 
     @property
     def state_folder(self) -> Path:

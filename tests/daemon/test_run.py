@@ -36,26 +36,28 @@ def test_the_smallest_config_gives_the_events_of_replay(tmp_path, colour_bundle,
 
 
 @pytest.fixture
-def amqtt_port():
+def amqtt_ports():
     from amqtt.broker import Broker
 
-    port, stop = free_port(), threading.Event()
+    ports, stop = {kind: free_port() for kind in ("tcp", "ws")}, threading.Event()
 
     async def serve():
         anonymous = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-        listeners = {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}}
+        listeners = {kind: {"type": kind, "bind": f"127.0.0.1:{port}"} for kind, port in ports.items()}
+        listeners["default"] = listeners.pop("tcp")
         await Broker({"listeners": listeners, "plugins": anonymous}).start()
         await asyncio.to_thread(stop.wait)
 
     threading.Thread(target=asyncio.run, args=(serve(),), daemon=True).start()
-    wait_until(lambda: is_listening(port))
-    yield port
+    wait_until(lambda: all(map(is_listening, ports.values())))
+    yield ports
     stop.set()
 
 
-def test_a_broker_without_mqtt_5_needs_no_setting(daemon, good_clip, amqtt_port):
-    subscriber = Subscriber(amqtt_port, "prego/#")
-    daemon(good_clip, mqtt={"url": f"mqtt://127.0.0.1:{amqtt_port}"}).start().wait()
+@pytest.mark.parametrize("url", ["mqtt://127.0.0.1:{tcp}", "ws://127.0.0.1:{ws}/mqtt"])
+def test_a_broker_without_mqtt_5_needs_no_setting_over_tcp_or_websockets(daemon, good_clip, amqtt_ports, url):
+    subscriber = Subscriber(amqtt_ports["tcp"], "prego/#")
+    daemon(good_clip, mqtt={"url": url.format(**amqtt_ports)}).start().wait()
 
     assert subscriber.wait_for("verdict")["result"] == "pass"
     assert tuple(event["step"] for event in subscriber.events("step")) == STEPS

@@ -1,7 +1,9 @@
 """TLS, logins, the example ACL, and secrets that stay secret."""
 
+import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -114,6 +116,15 @@ def test_the_example_acl_keeps_each_to_its_own_topics(factory):
         allowed[user] = [topic for topic in topics if may_publish(connection, topic)]
         connection.close()
     assert allowed == {"st1": topics[:2], "mes": ["prego/st2/command"], "display": []}
+
+
+def test_the_example_acl_moves_to_another_prefix_as_its_readme_says(factory):
+    command = re.search(r"^sed -i .*", (EXAMPLE.parent / "README.md").read_text(), re.MULTILINE)[0]
+    subprocess.run(command.replace("mosquitto/", ""), shell=True, check=True, cwd=factory.folder)
+    factory.restart()
+    with closing(connect(factory, "st1")) as connection:
+        topics = ["acme/plant1/prego/st1/verdict", "acme/plant1/prego/st2/verdict", "prego/st1/verdict"]
+        assert [may_publish(connection, topic) for topic in topics] == [True, False, False]
 
 
 def assert_no_password(*texts):

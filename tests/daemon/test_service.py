@@ -90,7 +90,7 @@ def test_journal_lines_have_a_priority_and_no_time(tmp_path):
         stream = os.fstat(journal.fileno())
         environment = os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}
         subprocess.run([sys.executable, "-c", program], stderr=journal, env=environment, check=True)
-    assert (tmp_path / "journal").read_text() == "<4>two\n<4>lines\n"
+    assert (tmp_path / "journal").read_text() == "<4>two\\nlines\n"
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from prego_edge.watch.floor import Floor
+from prego_edge.watch.dashboard import Dashboard
 from tests.support.broker_fixtures import free_port, wait_until
 from tests.support.colour_fixtures import STEPS, WITHOUT_WHEEL
+from tests.support.daemon_fixtures import Mes
 from tests.support.programs import edge, refusal
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -40,42 +41,44 @@ def test_watch_names_a_broker_that_is_not_there():
     assert f"127.0.0.1:{port}: Connection refused" in refusal(edge, "watch", f"mqtt://127.0.0.1:{port}")
 
 
-def drawn(floor, height=24):
+def drawn(dashboard, height=24):
     console = Console(file=io.StringIO(), width=160)
-    console.print(floor.picture(height))
+    console.print(dashboard.picture(height))
     return console.file.getvalue()
 
 
-def hear(floor, **payload):
-    return floor.hear(f"prego/{payload['station']}/{payload['type']}", json.dumps(payload).encode())
+def hear(dashboard, **payload):
+    return dashboard.hear(f"prego/{payload['station']}/{payload['type']}", json.dumps(payload).encode())
 
 
 def test_watch_shows_text_as_text_and_each_alert_once():
-    floor, alert = Floor(), {"station": "a", "type": "mistake", "id": "1", "message": "[/red]\x1b[2J"}
-    assert hear(floor, **alert) and not hear(floor, **alert)
-    assert floor.hear("prego/a/command", b"\xff not JSON") is None
-    assert drawn(floor).count("[/red] [2J") == 1
+    dashboard, alert = Dashboard(), {"station": "a", "type": "mistake", "id": "1", "message": "[/red]\x1b[2J"}
+    assert hear(dashboard, **alert) and not hear(dashboard, **alert)
+    assert dashboard.hear("prego/a/command", b"\xff not JSON") is None
+    assert drawn(dashboard).count("[/red] [2J") == 1
 
 
 def test_watch_makes_room_for_the_station_in_trouble():
-    floor = Floor()
+    dashboard = Dashboard()
     for number in range(200):
-        hear(floor, station=f"st{number:03}", type="status", state="online", checking=True)
-    hear(floor, station="st199", type="status", state="offline")
-    assert "offline" in drawn(floor) and "180 more stations" in drawn(floor)
+        hear(dashboard, station=f"st{number:03}", type="status", state="online", checking=True)
+    hear(dashboard, station="st199", type="status", state="offline")
+    assert "offline" in drawn(dashboard) and "180 more stations" in drawn(dashboard)
 
 
 @pytest.mark.skipif(not shutil.which("node-red"), reason="needs node-red on the PATH")
+@pytest.mark.parametrize("prefix", [None, "acme/plant1/prego"])
 def test_the_node_red_flow_turns_a_barcode_into_a_light_and_a_verdict(
-    daemon, mes, mosquitto, idle_clip, listen, tmp_path
+    daemon, mosquitto, idle_clip, listen, tmp_path, prefix
 ):
-    heard = []
+    mes, heard = Mes(mosquitto.subscribe(f"{prefix or 'prego'}/#")), []
     mes.hears.client.message_callback_add("factory/#", lambda _, __, message: heard.append(message))
     mes.hears.client.subscribe([("factory/st1/light", 1), ("factory/st1/result", 1)])
     flow = shutil.copy(EXAMPLES / "node-red.json", tmp_path)
     options = ["--userDir", tmp_path, "--port", free_port(), "-D", "uiHost=127.0.0.1", "--no-telemetry"]
-    output = listen("node-red", *options, flow, MQTT_HOST="127.0.0.1", MQTT_PORT=str(mosquitto.port))
-    station = daemon(idle_clip).start()
+    broker = {"MQTT_HOST": "127.0.0.1", "MQTT_PORT": str(mosquitto.port)}
+    output = listen("node-red", *options, flow, **broker, **({"MQTT_TOPIC_PREFIX": prefix} if prefix else {}))
+    station = daemon(idle_clip, mqtt={"topic_prefix": prefix or "prego"}).start()
 
     def wait_for_light(colour):
         lights = lambda: [message.payload for message in heard if message.topic.endswith("light")]  # noqa: E731

@@ -92,6 +92,7 @@ class Subscriber:
         from paho.mqtt import client as paho
 
         self.messages = []  # (topic, parsed payload, wall time of arrival)
+        self._prefix = topic.removesuffix("/#") if topic.endswith("prego/#") else "prego"
         subscribed = threading.Event()
         self.client = paho.Client(paho.CallbackAPIVersion.VERSION2, uuid.uuid4().hex, clean_session=False)
         if login:
@@ -138,7 +139,7 @@ class Subscriber:
         """Send a command, and return its response."""
         request = {"id": uuid.uuid4().hex, "command": name, **fields}
         after = len(self.messages)
-        self.client.publish(f"prego/{station}/command", json.dumps(request), qos=1)
+        self.client.publish(f"{self._prefix}/{station}/command", json.dumps(request), qos=1)
         return self.wait_for("response", after=after, request=request["id"])
 
     def close(self):

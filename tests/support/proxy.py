@@ -4,6 +4,7 @@ import select
 import socket
 import struct
 import threading
+import time
 from contextlib import suppress
 
 
@@ -12,6 +13,8 @@ class Proxy:
         self.stalled = False  # connections stay open, and nothing gets through
         self.resets_after_connack = 0
         self.hangs_up_on = None  # bytes from the client that end its connection
+        self.least_interval = 0.0  # a connection that comes sooner after the last is closed
+        self.turned_away = 0
         self._broker_port = broker_port
         self._server = socket.create_server(("127.0.0.1", 0))
         self.url = f"mqtt://127.0.0.1:{self._server.getsockname()[1]}"
@@ -23,8 +26,15 @@ class Proxy:
 
     def _accept(self):
         with suppress(OSError):
+            last = -float("inf")
             while True:
-                threading.Thread(target=self._relay, args=self._server.accept()[:1], daemon=True).start()
+                client, _ = self._server.accept()
+                if time.monotonic() - last < self.least_interval:
+                    self.turned_away += 1
+                    client.close()
+                    continue
+                last = time.monotonic()
+                threading.Thread(target=self._relay, args=[client], daemon=True).start()
 
     def _relay(self, client):
         with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._broker_port)) as broker:

@@ -112,6 +112,14 @@ def writing_bundle(
             flush_to_disk(target.parent)
 
 
+def stated_hash(folder: Path) -> str | None:
+    """The hash of the bundle in `folder`, if there is one, without verifying its files."""
+    try:
+        return Bundle(folder, _read_manifest(folder).files).hash
+    except (PregoError, OSError):
+        return None
+
+
 def strangers_in(folder: Path) -> list[Path]:
     """What keeps a folder from becoming a bundle. Hidden files, such as a Git repository, do not."""
     return sorted(file for file in folder.iterdir() if file.name != PROCEDURE and file.name[0] != ".")

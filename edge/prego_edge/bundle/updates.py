@@ -14,7 +14,7 @@ from typing import BinaryIO, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from prego_edge.bundle import MANIFEST, Bundle, writing_bundle
+from prego_edge.bundle import MANIFEST, Bundle, stated_hash, writing_bundle
 from prego_edge.errors import PregoError
 from prego_edge.system.files import locked, replacing, sha256
 
@@ -150,6 +150,13 @@ class BundleSlot:
                 record.want(None if record.wanted else record.previous)
                 record.rolled_back = True
         return record.wanted
+
+    def hashes(self) -> tuple[str | None, str | None]:
+        """Of the bundle in use and of the one that waits, as their manifests have it."""
+        record = self.record()
+        return stated_hash(self.path(record.current)), stated_hash(
+            self.path(record.wanted)
+        ) if record.wanted else None
 
     def path(self, name: str) -> Path:
         return self._configured if name == CONFIGURED else self._folder / name

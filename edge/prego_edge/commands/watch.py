@@ -5,8 +5,9 @@ import typer
 
 
 def command(
-    broker: Annotated[str, typer.Argument(help="mqtt://host, mqtts://host, or a station's config file.")],
+    broker: Annotated[str, typer.Argument(help="A broker's URL, or a station's config file.")],
     station: Annotated[str | None, typer.Option(help="Show only this station.")] = None,
+    topic_prefix: Annotated[str | None, typer.Option(help="The stations' mqtt.topic_prefix.")] = None,
     username: str | None = None,
     password_file: Path | None = None,
     ca_file: Annotated[
@@ -17,4 +18,4 @@ def command(
     from prego_edge.watch import broker_settings, watch
 
     login = {"username": username, "password_file": password_file, "ca_file": ca_file}
-    watch(broker_settings(broker, login), station)
+    watch(broker_settings(broker, login | {"topic_prefix": topic_prefix}), station)

@@ -48,12 +48,12 @@ def add_readings(status: Status, readings: Sequence[Reading]) -> None:
 
 
 def delivery_problems(status: Status, broker: MqttSettings) -> Problems:
-    link, outbox = status.mqtt, status.outbox
-    refusals = "; ".join(f"the broker refuses {topic}: {why}" for topic, why in link.refused.items())
+    mqtt, outbox = status.mqtt, status.outbox
+    refusals = "; ".join(f"the broker refuses {topic}: {why}" for topic, why in mqtt.refused.items())
     return {
-        "broker": link.fault and f"cannot use the broker at {broker.host}:{broker.port}: {link.fault}",
+        "broker": mqtt.fault and f"cannot use the broker at {broker.host}:{broker.port}: {mqtt.fault}",
         "refused": refusals or ("the broker has refused some events" if outbox.parked else None),
-        "name": "another device publishes under this station's name" if link.namesake else None,
+        "name": "another device publishes under this station's name" if mqtt.namesake else None,
         "outbox": "the outbox is full, and drops events" if outbox.depth >= broker.outbox_limit else None,
         "clock": None if clock.plausible() else "the clock is not set, so the times of events are wrong",
     }

@@ -13,6 +13,7 @@ from prego_edge.errors import PregoError
 from prego_edge.system.store import Store
 from prego_edge.transport.envelope import Mode, Stamper
 from prego_edge.transport.outbox import Outbox
+from prego_edge.transport.settings import MqttSettings
 from prego_edge.transport.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -54,9 +55,9 @@ class _Saved(BaseModel):
 
 
 class EventLog:
-    def __init__(self, folder: Path, topics: Topics, mode: Mode, outbox_limit: int) -> None:
+    def __init__(self, folder: Path, topics: Topics, mode: Mode, mqtt: MqttSettings) -> None:
         self.store = Store(folder)
-        self.outbox = Outbox(self.store, outbox_limit)
+        self.outbox = Outbox(self.store, mqtt)
         self._topics, self._mode = topics, mode
         self._bookmark = Bookmark(folder)
         self._saved = saved = _Saved.model_validate_json(self.store.records.get(_STATION, "{}"))
@@ -65,6 +66,10 @@ class EventLog:
         # Until `now_judging`, events belong to the earlier process's mode and bundle.
         self._stamper = Stamper(topics.station, seq, self.earlier_mode, saved.bundle, saved.revision)
         self._out_of_date = seq > saved.seq
+
+    @property
+    def last_seq(self) -> int:
+        return self._saved.seq
 
     @property
     def cycle_was_open(self) -> bool:
@@ -127,7 +132,7 @@ class EventLog:
     def close(self) -> None:
         """What was recorded but not committed is left out: its state may be half changed."""
         self.store.roll_back()
-        self.outbox.forget_finished()
+        self.outbox.close()
         self.store.close()
 
     def _write_off(self, cycle: str | None) -> None:

@@ -11,7 +11,8 @@ from prego_edge.daemon.station import Station
 from prego_edge.errors import PregoError
 from prego_edge.system.store import Store
 from prego_edge.transport import commands
-from prego_edge.transport.commands import Command, Request, Response
+from prego_edge.transport.commands import Command, Request, Resend, Response
+from prego_edge.transport.outbox import Outbox
 
 REMEMBERED = 2000
 _REQUESTS = "request/"
@@ -21,13 +22,14 @@ class _Outcome(BaseModel):
     command: str = ""  # a digest
     error: str | None = None
     cycle: str | None = None
+    resent: int | None = None
 
 
 class CommandHandler:
     """Outcomes go into the store with the events that they caused, so a repeat is known after a crash too."""
 
-    def __init__(self, name: str, station: Station, store: Store) -> None:
-        self._name, self._station, self._store = name, station, store
+    def __init__(self, name: str, station: Station, store: Store, outbox: Outbox) -> None:
+        self._name, self._station, self._store, self._outbox = name, station, store, outbox
         self._remembered = deque(store.under(_REQUESTS))
 
     def serve(self, request: Request) -> tuple[Response, list[Event]]:
@@ -46,6 +48,9 @@ class CommandHandler:
     def _obey(self, command: Command) -> tuple[_Outcome, list[Event]]:
         before = self._station.monitor.cycle
         try:
+            if isinstance(command, Resend):
+                resent = self._outbox.resend(command.first, command.last)
+                return _Outcome(command=_digest(command), resent=resent), []
             events = self._station.obey(command)
         except PregoError as error:
             return _Outcome(command=_digest(command), error=str(error)), []
@@ -70,6 +75,7 @@ class CommandHandler:
             ok=outcome.error is None,
             error=outcome.error,
             cycle=outcome.cycle,
+            resent=outcome.resent,
             repeated=repeated,
         )
 

@@ -12,13 +12,12 @@ from prego_edge.config import Config
 from prego_edge.core.events import Progress
 from prego_edge.daemon.diagnosis import add_problems, add_readings, delivery_problems
 from prego_edge.daemon.event_log import EventLog
-from prego_edge.daemon.status import ProgressMessage, Reading, Status
+from prego_edge.daemon.status import ProgressMessage, Reading, Status, offline_status
 from prego_edge.system import board, clock
 from prego_edge.system.sound import Speaker
 from prego_edge.system.systemd import Notifier
 from prego_edge.transport.envelope import Mode
-from prego_edge.transport.link import Link
-from prego_edge.transport.topics import Topics
+from prego_edge.transport.session import MqttSession
 
 # All in seconds.
 TICK = 0.25
@@ -34,11 +33,16 @@ log = logging.getLogger(__name__)
 
 class Health:
     def __init__(
-        self, config: Config, event_log: EventLog, link: Link, notifier: Notifier, speaker: Speaker | None
+        self,
+        config: Config,
+        event_log: EventLog,
+        mqtt: MqttSession,
+        notifier: Notifier,
+        speaker: Speaker | None,
     ) -> None:
-        self._config, self._event_log, self._link = config, event_log, link
+        self._config, self._event_log, self._mqtt = config, event_log, mqtt
         self._notifier, self._speaker = notifier, speaker
-        self._topics = Topics(config.name)
+        self._topics = config.topics
         self._began = time.monotonic()
         self._activity = "loading the bundle"
         self._readings: deque[Reading] = deque(maxlen=20)
@@ -78,11 +82,11 @@ class Health:
                 return
 
     def _report(self, status: Status) -> None:
-        gist = status.checking, status.paused, status.problems, status.picture, status.bundle
+        gist = status.checking, status.paused, status.problems, status.picture, status.bundle, status.update
         if gist != self._published[0] or time.monotonic() - self._published[1] >= HEARTBEAT:
             self._published = gist, time.monotonic()
             status.temperature = board.temperature()
-            self._link.retain(self._topics.status, status.to_json())
+            self._mqtt.retain(self._topics.status, status.to_json())
             doing = "paused" if status.paused else "checking" if status.checking else "not checking"
             self._notifier.status("; ".join([doing, *status.problems.values()]))
         if status.camera:  # a start that fails says one line only
@@ -102,16 +106,19 @@ class Health:
         status = Status(
             station=self._config.name,
             mode=self._config.mode,
-            instance=self._link.instance,
+            instance=self._mqtt.instance,
+            last_seq=self._event_log.last_seq,
             uptime=round(time.monotonic() - self._began, 1),
             clock_synced=clock.synced(),
             outbox=self._event_log.outbox.status(),
-            mqtt=self._link.status(),
+            mqtt=self._mqtt.status(),
         )
         if readings := self._readings.copy():
             add_readings(status, readings)
         else:
             add_problems(status, {"start": self._activity})
+        self._mqtt.set_will(will := offline_status(self._config, status.bundle))
+        status.update = will.update
         add_problems(status, delivery_problems(status, self._config.mqtt))
         sound = self._speaker.fault if self._speaker else None
         add_problems(status, {"storage": self._event_log.store.fault, "sound": sound})
@@ -120,7 +127,7 @@ class Health:
     def _show_progress(self, topic_mode: Mode, progress: Progress, showing: str | None = None) -> None:
         config = self._config
         message = ProgressMessage(**dict(progress), station=config.name, mode=config.mode, showing=showing)
-        self._link.retain(self._topics.of("progress", topic_mode), message.to_json())
+        self._mqtt.retain(self._topics.of("progress", topic_mode), message.to_json())
 
 
 class _Journal:

@@ -15,11 +15,11 @@ from prego_edge.daemon.handler import CommandHandler
 from prego_edge.daemon.health import Health
 from prego_edge.daemon.loading import Updater
 from prego_edge.daemon.station import Station
+from prego_edge.daemon.status import offline_status
 from prego_edge.errors import PregoError
 from prego_edge.system.sound import Speaker
 from prego_edge.system.systemd import Notifier
-from prego_edge.transport.link import Link
-from prego_edge.transport.topics import Topics
+from prego_edge.transport.session import MqttSession
 
 COMMAND_TIME = 0.05  # seconds a pass, so that a flood of commands cannot starve the camera
 
@@ -55,19 +55,23 @@ class Daemon:
             return part
 
         _check_credentials(config)
-        topics, audible = Topics(config.name), config.mode == "live"
+        topics, audible = config.topics, config.mode == "live"
         self._notifier, self._stopping = notifier, False
         self._speaker = (
             opened(Speaker(config.sound, config.cache_folder)) if config.sound and audible else None
         )
-        self._event_log = opened(EventLog(config.state_folder, topics, config.mode, config.mqtt.outbox_limit))
+        self._event_log = opened(EventLog(config.state_folder, topics, config.mode, config.mqtt))
         # The broker comes before the bundle: old events need not wait for an engine to be built.
-        self._link = opened(Link(config.broker, topics, self._event_log.outbox))
-        self._health = opened(Health(config, self._event_log, self._link, notifier, self._speaker))
+        self._mqtt = opened(
+            MqttSession(config.broker, topics, self._event_log.outbox, offline_status(config))
+        )
+        self._health = opened(Health(config, self._event_log, self._mqtt, notifier, self._speaker))
         self._updater = Updater(config)
         loaded = self._updater.load(self._event_log.cycle_was_open, self._health.starting)
         self._station = opened(Station(config, loaded))
-        self._handler = CommandHandler(config.name, self._station, self._event_log.store)
+        self._handler = CommandHandler(
+            config.name, self._station, self._event_log.store, self._event_log.outbox
+        )
         self._take_up_work()
         log.info("%s is watching with bundle %s, in %s mode", config.name, loaded.bundle.hash, config.mode)
 
@@ -101,7 +105,7 @@ class Daemon:
     def _publish(self, events: list[Event], age: float = 0.0) -> None:
         self._event_log.record(events, age)
         if news := self._event_log.commit(self._station.monitor):
-            self._link.wake()
+            self._mqtt.wake()
         if self._speaker and any(isinstance(event, MistakeEvent) for event in events):
             self._speaker.play("mistake")
         if news or self._health.wants_reading:
@@ -109,10 +113,10 @@ class Daemon:
 
     def _serve_commands(self) -> None:
         deadline = time.monotonic() + COMMAND_TIME
-        while time.monotonic() < deadline and (request := self._link.next_request()):
+        while time.monotonic() < deadline and (request := self._mqtt.next_request()):
             response, events = self._handler.serve(request)
             self._publish(events)
-            self._link.respond(response.to_json())
+            self._mqtt.respond(response.to_json())
 
     def _take_update(self) -> None:
         between_cycles = self._station.monitor.cycle is None and not self._station.camera.is_file

@@ -10,7 +10,7 @@ from prego_edge.daemon.event_log import BundleEvent, DamageEvent, ModeEvent
 from prego_edge.daemon.status import ProgressMessage, Status
 from prego_edge.transport.commands import COMMAND, Response
 from prego_edge.transport.envelope import Envelope
-from prego_edge.transport.link import Offline
+from prego_edge.transport.session import Offline
 
 EVENTS: tuple[type[Event], ...] = (*MONITOR_EVENTS, ModeEvent, BundleEvent, DamageEvent)
 

@@ -5,11 +5,14 @@ from typing import Literal
 
 from pydantic import Field
 
+from prego_edge import __version__
 from prego_edge.anticipate.status import LlmStatus
+from prego_edge.bundle.updates import BundleSlot
+from prego_edge.config import Config
 from prego_edge.core.events import Progress
 from prego_edge.transport.envelope import Message, Mode
-from prego_edge.transport.link import LinkStatus
 from prego_edge.transport.outbox import OutboxStatus
+from prego_edge.transport.session import MqttStatus, Offline
 from prego_edge.vision.camera.capture import CameraStatus
 from prego_edge.vision.inference.recognizer import RecognizerStatus
 
@@ -43,13 +46,16 @@ class Status(Message):
     )
     mode: Mode
     instance: str = Field(description="new at each start of the daemon")
+    software: str = Field(default=__version__, description="PREGO's version")
+    update: str | None = Field(default=None, description="hash of the bundle that waits to take over")
+    last_seq: int = Field(default=0, description="the `seq` of the station's newest event")
     uptime: float
     clock_synced: bool
     temperature: float | None = Field(
         default=None, description="degrees Celsius, in the board's hottest zone"
     )
     outbox: OutboxStatus
-    mqtt: LinkStatus
+    mqtt: MqttStatus
     # The rest is null while the station starts.
     paused: bool | None = None
     bundle: str | None = None
@@ -67,6 +73,15 @@ class Status(Message):
     camera: CameraStatus | None = None
     recognizer: RecognizerStatus | None = None
     llm: LlmStatus | None = None
+
+
+def offline_status(config: Config, judging: str | None = None) -> Offline:
+    """`judging` is the loaded bundle. Another one in its folder waits, for the next start."""
+    current, wanted = BundleSlot(config.bundle, config.state_folder).hashes()
+    bundle = judging or current
+    return Offline(
+        station=config.name, bundle=bundle, update=wanted or (None if current == bundle else current)
+    )
 
 
 class ProgressMessage(Progress, Message):

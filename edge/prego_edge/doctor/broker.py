@@ -12,30 +12,23 @@ from prego_edge.config import Config
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
 from prego_edge.transport.commands import Response
-from prego_edge.transport.connection import Ack, Connection, negotiate
+from prego_edge.transport.connection import Ack, Connection, connect
 from prego_edge.transport.settings import MqttSettings
-from prego_edge.transport.topics import ROOT, Topics
+from prego_edge.transport.topics import Topics
 
 ACK_WAIT = 10.0
 
 
-def connect(settings: MqttSettings) -> Connection:
+def connect_as_doctor(settings: MqttSettings) -> Connection:
     # A client id of its own: with the daemon's, the broker would throw the daemon out.
-    client_id = f"prego-doctor-{secrets.token_hex(4)}"
-    connection = Connection(settings, client_id, negotiate(settings, client_id))
-    try:
-        connection.open()
-    except BaseException:
-        connection.close()
-        raise
-    return connection
+    return connect(settings, f"prego-doctor-{secrets.token_hex(4)}")
 
 
 def check_broker(config: Config) -> Iterator[tuple[str, Finding]]:
     settings = config.broker
     address = f"{settings.host}:{settings.port}"
     try:
-        connection = connect(settings)
+        connection = connect_as_doctor(settings)
     except (OSError, PregoError) as error:
         login = "check mqtt.username, the password and the certificates, here and on the broker"
         reach = "start the broker, and check mqtt.url, mqtt.ca_file, the network and the firewall"
@@ -47,16 +40,16 @@ def check_broker(config: Config) -> Iterator[tuple[str, Finding]]:
         ok(f"{address} speaks MQTT {connection.protocol}, {'with' if settings.tls else 'without'} TLS"),
     )
     try:
-        yield from (("acl", finding) for finding in _check_acl(connection, config.name))
+        yield from (("acl", finding) for finding in _check_acl(connection, config.topics))
     finally:
         with suppress(OSError):
             connection.close(politely=True)
 
 
-def _check_acl(connection: Connection, station: str) -> Iterator[Finding]:
-    own, other = Topics(station), Topics(f"{station[:56]}-doctor")
+def _check_acl(connection: Connection, own: Topics) -> Iterator[Finding]:
+    station, other = own.station, Topics(f"{own.station[:56]}-doctor", own.prefix)
     probe = Response(station=station, request=None, ok=False, error="a test by prego-edge doctor").to_json()
-    rule = f"in the broker's ACL, let this login read and write {ROOT}/{station}/#"
+    rule = f"in the broker's ACL, let this login read and write {own.of('#')}"
     if refusal := _refusal(connection, connection.publish(own.response, probe)):
         yield fail(f"may not publish to {own.response}: {refusal}", rule)
     elif refusal := _refusal(connection, connection.subscribe(own.command)):
@@ -67,7 +60,7 @@ def _check_acl(connection: Connection, station: str) -> Iterator[Finding]:
     elif not _refusal(connection, connection.publish(other.response, probe)):
         yield warn("this login may also publish as any other station", f"{rule}, and nothing else")
     else:
-        yield ok(f"may publish under {ROOT}/{station}, and not as another station")
+        yield ok(f"may publish under {own.prefix}/{station}, and not as another station")
 
 
 def _refusal(connection: Connection, mid: int) -> str | None:

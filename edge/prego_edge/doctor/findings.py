@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from prego_edge.core.wording import printable
 from prego_edge.system.secrets import mask
 
 
@@ -17,7 +18,7 @@ class Finding:
     def lines(self, check: str) -> str:
         head = f"{self.level:<5}{check:<10}"
         fix = f"\n{'':<{len(head)}}Fix: {self.fix}" if self.fix else ""
-        return mask(f"{head}{' '.join(self.text.splitlines())}{fix}")
+        return head + printable(mask(" ".join(self.text.splitlines()))) + mask(fix)
 
 
 def ok(text: str) -> Finding:

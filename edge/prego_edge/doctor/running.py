@@ -6,15 +6,16 @@ from contextlib import closing, suppress
 
 from pydantic import ValidationError
 
+from prego_edge import __version__
+from prego_edge.bundle.updates import BundleSlot
 from prego_edge.config import Config
 from prego_edge.daemon.status import Status
-from prego_edge.doctor.broker import ACK_WAIT, connect
+from prego_edge.doctor.broker import ACK_WAIT, connect_as_doctor
 from prego_edge.doctor.camera import PICTURE_FIXES, SOURCE_FIX
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.doctor.models import LLM_FIX
 from prego_edge.errors import PregoError
 from prego_edge.transport.connection import Incoming
-from prego_edge.transport.topics import Topics
 
 
 def check_running(config: Config) -> Iterator[tuple[str, Finding]]:
@@ -23,7 +24,22 @@ def check_running(config: Config) -> Iterator[tuple[str, Finding]]:
         text = "it is running but gives no status yet, so its camera and language model are not checked"
         yield "daemon", warn(text, "let this login read the status topic, wait, or stop the service")
         return
-    yield "daemon", ok(f"it is running, at {status.fps} frames a second")
+    yield "daemon", ok(f"it judges with bundle {status.bundle}, at {status.fps} frames a second")
+    current, wanted = BundleSlot(config.bundle, config.state_folder).hashes()
+    if current != status.bundle and not wanted:
+        text = f"its folder has been changed to {current or 'no bundle'}, but {status.bundle} still judges"
+        yield "bundle", warn(text, "restart the service, or install bundles with prego-edge update")
+    if status.software != __version__:
+        yield (
+            "daemon",
+            warn(f"it is version {status.software}, and this is {__version__}", "restart the service"),
+        )
+    for part in ("broker", "name"):
+        if problem := status.problems.get(part):
+            yield (
+                "daemon",
+                fail(problem, "give each station its own name, and its own mqtt.client_id or none"),
+            )
     if fault := status.camera.fault:
         yield "camera", fail(f"{status.camera.source}: {fault}", SOURCE_FIX)
     elif fault := status.problems.get("picture"):
@@ -40,8 +56,8 @@ def check_running(config: Config) -> Iterator[tuple[str, Finding]]:
 
 def _read_status(config: Config) -> Status | None:
     deadline = time.monotonic() + ACK_WAIT
-    with suppress(OSError, PregoError), closing(connect(config.broker)) as connection:
-        connection.subscribe(Topics(config.name).status)
+    with suppress(OSError, PregoError), closing(connect_as_doctor(config.broker)) as connection:
+        connection.subscribe(config.topics.status)
         while time.monotonic() < deadline:
             for message in connection.receive(0.1):
                 with suppress(ValidationError):  # "offline", from before it started

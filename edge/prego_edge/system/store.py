@@ -33,7 +33,7 @@ class Store:
         self.records: dict[str, str] = {}
         self.fault: str | None = None
         self.was_damaged = False
-        self._file = folder / FILE
+        self.folder, self._file = folder, folder / FILE
         self._changed: dict[str, str | None] = {}  # with the value at the last commit
         self._database: sqlite3.Connection | None = None
         self._identity: tuple[int, int, int] | None = None

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from prego_edge.core.wording import printable
 from prego_edge.system.secrets import mask
 
 START_EXTENSION = 30.0
@@ -45,7 +46,7 @@ class Notifier:
         self._send("READY=1")
 
     def status(self, text: str) -> None:
-        self._send(f"STATUS={' '.join(mask(text).splitlines())}")
+        self._send(f"STATUS={printable(' '.join(mask(text).splitlines()))}")
 
     def made_progress(self) -> None:
         """Feed the watchdog. Only a finished pass of the main loop may call this."""
@@ -70,7 +71,12 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         # The journal adds the time itself, and reads each line's priority from a prefix.
         prefix = f"<{_PRIORITIES.get(record.levelno, 6)}>" if self._journal else ""
-        return "\n".join(prefix + line for line in mask(super().format(record)).splitlines())
+        lines = mask(super().format(record)).split("\n")
+        # The lines of a traceback are indented, so that none can pass for an entry of its own.
+        return prefix + f"\n{prefix}  ".join(map(printable, lines))
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(mask(super().formatMessage(record)))
 
 
 def log_to_stderr() -> None:

@@ -56,7 +56,13 @@ class ReportStep(_Command):
     step: Name
 
 
-Command = Start | Plain | Dismiss | ReportStep
+class Resend(_Command):
+    command: Literal["resend"]
+    first: int = Field(ge=0, lt=2**63, description="the `seq` of the first event to send again")
+    last: int = Field(default=2**63 - 1, ge=0, lt=2**63, description="and of the last; by default the newest")
+
+
+Command = Start | Plain | Dismiss | ReportStep | Resend
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
 _REQUEST_ID: TypeAdapter[str | int] = TypeAdapter(RequestId)
 
@@ -67,6 +73,7 @@ class Response(Message):
     ok: bool
     error: str | None = Field(default=None, description="why the command was refused, and changed nothing")
     cycle: str | None = Field(default=None, description="the cycle that the command acted on")
+    resent: int | None = Field(default=None, description="for `resend`: how many of those events will come")
     repeated: bool = Field(default=False, description="this id came before, and this is the answer it got")
 
 

@@ -8,9 +8,10 @@ import socket
 import ssl
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from paho.mqtt import client as paho
 from paho.mqtt.packettypes import PacketTypes
@@ -22,11 +23,20 @@ from prego_edge.transport.settings import CONNECT_TIMEOUT, MqttSettings, Protoco
 
 WINDOW = 20
 LARGEST_INCOMING = 4 << 20  # bytes; an MQTT 5 broker keeps larger messages to itself
+RESUMABLE_FOR = 5  # seconds
+THROTTLE_SECONDS = 1.1
 _UNSUPPORTED_VERSION = 0x84
+
+Will = tuple[str, str]  # topic and payload
+Result = TypeVar("Result")
 
 
 class WrongProtocol(ConnectionError):
-    """The broker turned down this version of MQTT, or kept silent, as some do that cannot parse it."""
+    """The broker turned down this version of MQTT."""
+
+
+class NoAnswer(ConnectionError):
+    """The broker kept silent, as some do that cannot parse this version of MQTT."""
 
 
 @dataclass(frozen=True)
@@ -59,24 +69,26 @@ class Connection:
         client.on_message = self._on_message
         client.max_inflight_messages = 0
 
-    def open(self, will: tuple[str, str] | None = None) -> None:
-        """Connect with a clean session, so that no command is ever queued for a station that is away."""
+    def open(self, will: Will | None = None, *, resume: bool = False) -> None:
+        """The session is clean unless it is resumed, so that no command waits for a station that is away."""
         if will:
             self._client.will_set(*will, qos=1, retain=True)
-        options: dict[str, Any] = {"clean_start": True} if self.protocol == "5" else {}
+        options: dict[str, Any] = {"clean_start": not resume} if self.protocol == "5" else {}
         if will and options:
             options["properties"] = Properties(PacketTypes.CONNECT)
             options["properties"].MaximumPacketSize = LARGEST_INCOMING
+            options["properties"].SessionExpiryInterval = RESUMABLE_FOR
         self._dial(options)
         deadline = time.monotonic() + CONNECT_TIMEOUT
         with suppress(ConnectionError):
-            self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with socket.fromfd(self._socket().fileno(), socket.AF_INET, socket.SOCK_STREAM) as tcp:
+                tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while self._verdict is None and time.monotonic() < deadline:
                 self._pump(0.1)
         if self._verdict is None:
             # Under TLS 1.3, a client certificate is turned down only after the handshake.
             suspect = "the client certificate" if self._settings.tls else "TLS"
-            raise WrongProtocol(f"the broker did not answer; check the port, {suspect} and MQTT version")
+            raise NoAnswer(f"the broker did not answer; check the port, {suspect} and MQTT version")
         if self._verdict.is_failure:
             kind = WrongProtocol if self._verdict == _UNSUPPORTED_VERSION else PermissionError
             raise kind(f"the broker refused the connection: {self._verdict}")
@@ -119,8 +131,6 @@ class Connection:
         except PermissionError:
             pass
         except WrongProtocol:
-            if self._verdict is None:
-                raise
             return False
         finally:
             self.close(politely=True)
@@ -134,6 +144,8 @@ class Connection:
             cause = error.verify_message.rstrip(".")
             hint = "check the CA file, the url's host name and the clock"
             raise ConnectionError(f"the broker's certificate is not trusted ({cause}); {hint}") from None
+        except paho.WebsocketConnectionError:
+            raise ConnectionError("no WebSocket answers there; check the url's port and path") from None
         except (ssl.SSLError, ConnectionResetError) as error:
             if not settings.tls:
                 raise
@@ -176,8 +188,36 @@ class Connection:
         self._received.append(Incoming(message.topic, bytes(message.payload), bool(message.retain)))
 
 
-def negotiate(settings: MqttSettings, client_id: str) -> Protocol:
-    """MQTT 5 unless the broker says that it cannot: under 3.1.1 a refused event may look delivered."""
+def connect(
+    settings: MqttSettings, client_id: str, will: Will | None = None, *, spoke_5: bool = False
+) -> Connection:
+    """With MQTT 5 unless the broker says that it cannot: under 3.1.1 a refused event may look delivered."""
     if settings.protocol != "auto":
-        return settings.protocol
-    return "5" if Connection(settings, client_id, "5").speaks_5() else "3.1.1"
+        return opened(Connection(settings, client_id, settings.protocol), will)
+    # A probe would show in the broker's log as a failed login, or count against its limits.
+    if spoke_5 or settings.user or settings.cert_file:
+        with suppress(WrongProtocol, NoAnswer):
+            return opened(Connection(settings, client_id, "5"), will)
+    speaks_5 = _allowing_for_throttle(lambda: Connection(settings, client_id, "5").speaks_5())
+    protocol: Protocol = "5" if speaks_5 else "3.1.1"
+    return _allowing_for_throttle(lambda: opened(Connection(settings, client_id, protocol), will))
+
+
+def _allowing_for_throttle(attempt: Callable[[], Result]) -> Result:
+    """For a connection right after another. Brokers such as AWS IoT take one a second from a client."""
+    try:
+        return attempt()
+    except (ConnectionRefusedError, TimeoutError):
+        raise
+    except OSError:
+        time.sleep(THROTTLE_SECONDS)
+        return attempt()
+
+
+def opened(connection: Connection, will: Will | None, *, resume: bool = False) -> Connection:
+    try:
+        connection.open(will, resume=resume)
+    except BaseException:
+        connection.close()
+        raise
+    return connection

@@ -4,13 +4,16 @@ import time
 from dataclasses import dataclass
 
 from prego_edge.transport.connection import Ack, Connection
-from prego_edge.transport.outbox import Letter, Outbox
+from prego_edge.transport.outbox import Outbox, QueuedEvent
+from prego_edge.transport.topics import Topics
 
 ANSWER_DEADLINE = 6.0
 RETRY_REFUSED_IN = 5.0
 # Some brokers refuse a message by hanging up. Trying it again costs a connection, so that is done seldom.
 HANG_UPS_AS_REFUSAL = 3
 RETRY_HUNG_UP_IN = 30.0
+# Events that go at once, before the pace holds. Mosquitto queues 1,000 for a subscriber, and drops the rest.
+BURST = 200
 _HEADER_BYTES = 16
 _TOO_LARGE = "larger than the broker allows"
 
@@ -18,8 +21,23 @@ _TOO_LARGE = "larger than the broker allows"
 @dataclass(frozen=True)
 class _Sent:
     topic: str
-    letter: Letter | None
+    event: QueuedEvent | None
     at: float
+
+
+class Pace:
+    """A token bucket. A broker acknowledges an event that it then drops for a subscriber who lags."""
+
+    def __init__(self, rate: float) -> None:
+        self._interval, self._full_at = 1 / rate, 0.0
+
+    @property
+    def wait(self) -> float:
+        """Seconds until the next event may go."""
+        return max(0, self._full_at - BURST * self._interval - time.monotonic())
+
+    def spend(self) -> None:
+        self._full_at = max(self._full_at, time.monotonic()) + self._interval
 
 
 class Delivery:
@@ -40,8 +58,10 @@ class Delivery:
     def subscribe(self, topic: str) -> None:
         self._sent[self._connection.subscribe(topic)] = _Sent(topic, None, time.monotonic())
 
-    def send(self, topic: str, payload: str, *, retain: bool = False, letter: Letter | None = None) -> None:
-        sent = _Sent(topic, letter, time.monotonic())
+    def send(
+        self, topic: str, payload: str, *, retain: bool = False, event: QueuedEvent | None = None
+    ) -> None:
+        sent = _Sent(topic, event, time.monotonic())
         if self._fits(topic, payload):
             self._sent[self._connection.publish(topic, payload, retain=retain)] = sent
         else:
@@ -53,17 +73,18 @@ class Delivery:
             self._connection.publish(topic, payload, retain=True, qos=0)
         self._settle(_Sent(topic, None, time.monotonic()), None if fits else _TOO_LARGE)
 
-    def send_events(self) -> None:
-        while self.has_room and (letter := self._outbox.take()):
+    def send_events(self, topics: Topics, pace: Pace) -> None:
+        while self.has_room and not pace.wait and (event := self._outbox.take()):
             # One that was out when a connection died goes alone, to show whether it is the cause.
-            self._one_at_a_time = letter.connections_lost > 0
+            self._one_at_a_time = event.connections_lost > 0
             if not self.has_room:
-                self._outbox.unanswered(letter)
+                self._outbox.unanswered(event)
                 return
+            pace.spend()
             try:
-                self.send(letter.topic, letter.payload(), letter=letter)
+                self.send(topics.under_prefix(event.topic), event.payload(), event=event)
             except Exception:
-                self._outbox.unanswered(letter)
+                self._outbox.unanswered(event)
                 raise
 
     def answered(self, ack: Ack) -> None:
@@ -78,13 +99,13 @@ class Delivery:
     def abandon(self) -> None:
         """The connection is gone: all that it carried goes back to the outbox."""
         alone = len(self._sent) == 1
-        for letter in (sent.letter for sent in self._sent.values() if sent.letter):
-            letter.connections_lost = letter.connections_lost + 1 if alone else 1
-            if letter.connections_lost >= HANG_UPS_AS_REFUSAL:
-                self._refusals[letter.topic] = "the broker hangs up on it"
-                self._outbox.refused(letter, RETRY_HUNG_UP_IN, hung_up=True)
+        for topic, event in ((sent.topic, sent.event) for sent in self._sent.values() if sent.event):
+            event.connections_lost = event.connections_lost + 1 if alone else 1
+            if event.connections_lost >= HANG_UPS_AS_REFUSAL:
+                self._refusals[topic] = "the broker hangs up on it"
+                self._outbox.refused(event, RETRY_HUNG_UP_IN, hung_up=True)
             else:
-                self._outbox.unanswered(letter)
+                self._outbox.unanswered(event)
         self._sent.clear()
 
     def _fits(self, topic: str, payload: str) -> bool:
@@ -95,7 +116,7 @@ class Delivery:
             self._refusals[sent.topic] = refusal
         else:
             self._refusals.pop(sent.topic, None)
-        if sent.letter and refusal:
-            self._outbox.refused(sent.letter, RETRY_REFUSED_IN)
-        elif sent.letter:
-            self._outbox.accepted(sent.letter)
+        if sent.event and refusal:
+            self._outbox.refused(sent.event, RETRY_REFUSED_IN)
+        elif sent.event:
+            self._outbox.accepted(sent.event)

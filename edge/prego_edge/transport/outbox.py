@@ -11,12 +11,17 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from prego_edge.errors import PregoError
 from prego_edge.system.store import Store
+from prego_edge.transport.archive import Archive
+from prego_edge.transport.settings import MqttSettings
 
 LATE_AFTER = 5.0
 RETRIED_AT_ONCE = 3
 # When the outbox is full the oldest event of the lowest worth goes. Other types are worth 1.
 WORTH = {"step": 0, "mistake": 2, "verdict": 3}
+URGENT = ("mistake", "verdict")
+MAX_RESENT = 10_000  # for one request
 
 _EVENTS, _DROPPED = "event/", "dropped"
 
@@ -28,19 +33,27 @@ class OutboxStatus(BaseModel):
 
 
 @dataclass(order=True, slots=True)
-class Letter:
+class QueuedEvent:
     seq: int
     topic: str = field(compare=False)
     record: str = field(compare=False)  # the topic, a space, and the event as JSON
-    decided: float | None = field(default=None, compare=False)  # None: before this process began
+    decided: float | None = field(
+        default=None, compare=False
+    )  # None: before this process began, or sent again
     refused: bool = field(default=False, compare=False)
     connections_lost: int = field(default=0, compare=False)
 
+    @classmethod
+    def stored(cls, seq: int, record: str) -> "QueuedEvent":
+        return cls(seq, sys.intern(record.partition(' {"')[0]), record)
+
+    @property
+    def is_late(self) -> bool:
+        return self.decided is None or time.monotonic() - self.decided > LATE_AFTER
+
     def payload(self) -> str:
         text = self.record[len(self.topic) + 1 :]
-        if self.decided is not None and time.monotonic() - self.decided <= LATE_AFTER:
-            return text
-        return encode({**json.loads(text), "late": True})
+        return encode({**json.loads(text), "late": True}) if self.is_late else text
 
 
 def encode(message: dict[str, Any]) -> str:
@@ -49,13 +62,14 @@ def encode(message: dict[str, Any]) -> str:
 
 @dataclass
 class _Lane:
-    """One topic's letters, each list a heap by `seq`."""
+    """One topic's events, each list a heap by `seq`."""
 
-    waiting: list[Letter] = field(default_factory=list)
-    parked: list[Letter] = field(default_factory=list)
+    waiting: list[QueuedEvent] = field(default_factory=list)
+    parked: list[QueuedEvent] = field(default_factory=list)
     in_flight: int = 0
     retry_at: float = 0.0
     rests_until: float = 0.0
+    urgent_until: int = 0  # the `seq` of a new alert that would wait behind a backlog
 
     def ready(self) -> bool:
         # With some parked, go one at a time: if one gets through, the rest must follow before newer ones.
@@ -65,49 +79,70 @@ class _Lane:
             and time.monotonic() >= self.rests_until
         )
 
-    def turn(self) -> tuple[bool, int]:
-        """Oldest first, but a topic in trouble waits for all others."""
-        return bool(self.parked) or self.waiting[0].refused, self.waiting[0].seq
+    def turn(self) -> tuple[bool, bool, int]:
+        """Oldest first, but a topic in trouble waits for all others, and one with a new alert for none."""
+        oldest = self.waiting[0]
+        return bool(self.parked) or oldest.refused, oldest.seq > self.urgent_until, oldest.seq
 
     def retry_oldest(self) -> None:
         for _ in range(min(RETRIED_AT_ONCE, len(self.parked))):
             heapq.heappush(self.waiting, heapq.heappop(self.parked))
 
-    def retry_all_after(self, accepted: Letter) -> None:
-        if later := [letter for letter in self.parked if letter > accepted]:
-            self.parked = sorted(letter for letter in self.parked if letter < accepted)
+    def retry_all_after(self, accepted: QueuedEvent) -> None:
+        if later := [event for event in self.parked if event > accepted]:
+            self.parked = sorted(event for event in self.parked if event < accepted)
             self.waiting = sorted(self.waiting + later)
 
 
 class Outbox:
-    """`add`, `release` and `forget_finished` belong to the thread that owns the store."""
+    """`add`, `resend`, `release`, `forget_finished` and `close` belong to the thread that owns the store."""
 
-    def __init__(self, store: Store, limit: int) -> None:
-        self._store, self._limit = store, limit
+    def __init__(self, store: Store, settings: MqttSettings) -> None:
+        self._store, self._limit = store, settings.outbox_limit
+        self._archive = Archive(store.folder, settings.archive_limit)
         self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
         self._lock = threading.Lock()
-        self._added: list[Letter] = []
-        self._finished: list[Letter] = []
+        self._added: list[QueuedEvent] = []
+        self._finished: list[QueuedEvent] = []
         self._dropped = int(store.records.get(_DROPPED, 0))
         self.last_seq = 0  # of the events found in the store
         for key, record in store.under(_EVENTS).items():
-            letter = Letter(int(key.removeprefix(_EVENTS)), sys.intern(record.partition(" ")[0]), record)
-            heapq.heappush(self._lanes[letter.topic].waiting, letter)
-            self.last_seq = max(self.last_seq, letter.seq)
+            event = QueuedEvent.stored(int(key.removeprefix(_EVENTS)), record)
+            heapq.heappush(self._lanes[event.topic].waiting, event)
+            self.last_seq = max(self.last_seq, event.seq)
         self._drop_overflow()
 
     def add(self, topic: str, event: dict[str, Any]) -> None:
-        letter = Letter(event["seq"], topic, f"{topic} {encode(event)}", time.monotonic())
-        self._store.put(f"{_EVENTS}{letter.seq}", letter.record)
-        self._added.append(letter)
+        self._add(QueuedEvent(event["seq"], topic, f"{topic} {encode(event)}", time.monotonic()))
+
+    def resend(self, first: int, last: int) -> int:
+        """Add the archived events from `first` to `last` again. Returns how many in that range will come."""
+        self.forget_finished()
+        waiting = {int(key.removeprefix(_EVENTS)) for key in self._store.under(_EVENTS)}
+        kept = self._archive.between(first, last, MAX_RESENT + 1)
+        if len(kept) > MAX_RESENT:
+            raise PregoError(f"over the limit of {MAX_RESENT:,} events; ask for up to {kept[-2][0]} first")
+        again = [QueuedEvent.stored(seq, record) for seq, record in kept if seq not in waiting]
+        if len(waiting) + len(again) > self._limit:
+            raise PregoError(
+                f"the outbox has no room for {len(again):,} more events; ask for fewer, or later"
+            )
+        if not (coming := len(again) + sum(first <= seq <= last for seq in waiting)):
+            raise PregoError(f"the station keeps no event from {first} to {last}")
+        for event in again:
+            self._add(event)
+        return coming
 
     def release(self) -> None:
         """Let the added events out. Commit the store first, so that nothing is said and then forgotten."""
         with self._lock:
-            for letter in self._added:
-                lane = self._lanes[letter.topic]
+            has_backlog = any(lane.waiting and lane.waiting[0].is_late for lane in self._lanes.values())
+            for event in self._added:
+                lane = self._lanes[event.topic]
+                if has_backlog and not event.is_late and event.topic.endswith(URGENT):
+                    lane.urgent_until = event.seq
                 lane.retry_oldest()
-                heapq.heappush(lane.waiting, letter)
+                heapq.heappush(lane.waiting, event)
             self._added.clear()
             self._drop_overflow()
 
@@ -115,11 +150,17 @@ class Outbox:
         with self._lock:
             finished, self._finished = self._finished, []
             self._store.put(_DROPPED, str(self._dropped))
-        for letter in finished:
-            self._store.remove(f"{_EVENTS}{letter.seq}")
+        if finished:
+            self._archive.add((event.seq, event.record) for event in finished)
+        for event in finished:
+            self._store.remove(f"{_EVENTS}{event.seq}")
 
-    def take(self) -> Letter | None:
-        """The next letter to send. It must come back through `accepted`, `refused` or `unanswered`."""
+    def close(self) -> None:
+        self.forget_finished()
+        self._archive.close()
+
+    def take(self) -> QueuedEvent | None:
+        """The next event to send. It must come back through `accepted`, `refused` or `unanswered`."""
         with self._lock:
             for lane in self._lanes.values():
                 if lane.parked and not lane.waiting and time.monotonic() >= lane.retry_at:
@@ -132,25 +173,25 @@ class Outbox:
             lane.in_flight += 1
             return heapq.heappop(lane.waiting)
 
-    def accepted(self, letter: Letter) -> None:
+    def accepted(self, event: QueuedEvent) -> None:
         with self._lock:
-            lane = self._returned(letter)
-            lane.retry_all_after(letter)
+            lane = self._returned(event)
+            lane.retry_all_after(event)
             lane.retry_at = min(lane.retry_at, time.monotonic() + LATE_AFTER)
-            self._finished.append(letter)
+            self._finished.append(event)
 
-    def refused(self, letter: Letter, retry_in: float, *, hung_up: bool = False) -> None:
+    def refused(self, event: QueuedEvent, retry_in: float, *, hung_up: bool = False) -> None:
         with self._lock:
-            lane = self._returned(letter)
-            if hung_up and lane.parked and not letter.refused:
-                # It is the topic, then, and each further letter would cost the others a connection.
+            lane = self._returned(event)
+            if hung_up and lane.parked and not event.refused:
+                # It is the topic, then, and each further event would cost the others a connection.
                 lane.rests_until = time.monotonic() + retry_in
-            letter.refused, lane.retry_at = True, time.monotonic() + retry_in
-            heapq.heappush(lane.parked, letter)
+            event.refused, lane.retry_at = True, time.monotonic() + retry_in
+            heapq.heappush(lane.parked, event)
 
-    def unanswered(self, letter: Letter) -> None:
+    def unanswered(self, event: QueuedEvent) -> None:
         with self._lock:
-            heapq.heappush(self._returned(letter).waiting, letter)
+            heapq.heappush(self._returned(event).waiting, event)
 
     def status(self) -> OutboxStatus:
         with self._lock:
@@ -161,8 +202,12 @@ class Outbox:
                 dropped=self._dropped,
             )
 
-    def _returned(self, letter: Letter) -> _Lane:
-        lane = self._lanes[letter.topic]
+    def _add(self, event: QueuedEvent) -> None:
+        self._store.put(f"{_EVENTS}{event.seq}", event.record)
+        self._added.append(event)
+
+    def _returned(self, event: QueuedEvent) -> _Lane:
+        lane = self._lanes[event.topic]
         lane.in_flight -= 1
         return lane
 
@@ -174,5 +219,5 @@ class Outbox:
             self._dropped += 1
 
 
-def _worth(letter: Letter) -> int:
-    return WORTH.get(letter.topic.rpartition("/")[2], 1)
+def _worth(event: QueuedEvent) -> int:
+    return WORTH.get(event.topic.rpartition("/")[2], 1)

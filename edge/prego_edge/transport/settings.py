@@ -3,20 +3,21 @@
 import os
 import ssl
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
 from prego_edge.system.files import MIB, read_text
 from prego_edge.system.paths import ConfigPath
 from prego_edge.system.secrets import hide, hide_in_url
+from prego_edge.transport.topics import DEFAULT_PREFIX, checked_prefix
 
-DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
+DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 PASSWORD_CREDENTIAL = "mqtt-password"
 CONNECT_TIMEOUT = 3.0
 
@@ -32,8 +33,11 @@ class MqttSettings(StrictModel):
     key_file: ConfigPath | None = None
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     client_id: str | None = Field(default=None, pattern=r"^[!-~]{1,128}$")
+    topic_prefix: Annotated[str, AfterValidator(checked_prefix)] = DEFAULT_PREFIX
     keepalive: int = Field(default=5, ge=1, le=3600)
     outbox_limit: int = Field(default=50_000, ge=1, le=1_000_000)
+    archive_limit: int = Field(default=100_000, ge=0, le=1_000_000)
+    max_rate: float = Field(default=100, ge=1, le=100_000)
 
     @field_validator("url")
     @classmethod
@@ -44,17 +48,18 @@ class MqttSettings(StrictModel):
             valid = (
                 parts.scheme in DEFAULT_PORTS and (parts.hostname or "").encode("idna") and parts.port != 0
             )
-            valid = valid and not (parts.path.strip("/") or parts.query or parts.fragment)
+            valid = valid and not parts.fragment
+            valid = valid and (parts.scheme.startswith("ws") or not (parts.path.strip("/") or parts.query))
         except ValueError:
             valid = False
         if not valid:
-            raise ValueError("expected mqtt://host:port, or mqtts://host:port for TLS")
+            raise ValueError("expected mqtt://host:port, mqtts:// for TLS, or ws:// or wss:// for WebSockets")
         return url
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "MqttSettings":
         if (self.ca_file or self.cert_file) and not self.tls:
-            raise ValueError("certificates are given, but the url is not mqtts://, so nothing is encrypted")
+            raise ValueError("certificates are given, but nothing is encrypted: use mqtts:// or wss://")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
         return self
@@ -69,7 +74,7 @@ class MqttSettings(StrictModel):
 
     @property
     def tls(self) -> bool:
-        return self._parts.scheme == "mqtts"
+        return self._parts.scheme in ("mqtts", "wss")
 
     @property
     def user(self) -> str | None:
@@ -115,12 +120,15 @@ class MqttSettings(StrictModel):
 
     def client(self, client_id: str, protocol: Protocol) -> paho.Client:
         """A client with login and TLS set, not yet connected."""
+        parts = self._parts
         client = paho.Client(
             CallbackAPIVersion.VERSION2,
             client_id,
             protocol=paho.MQTTv5 if protocol == "5" else paho.MQTTv311,
+            transport="websockets" if parts.scheme.startswith("ws") else "tcp",
             reconnect_on_failure=False,
         )
+        client.ws_set_options((parts.path or "/mqtt") + (parts.query and f"?{parts.query}"))
         client.connect_timeout = CONNECT_TIMEOUT
         if self.user:
             client.username_pw_set(self.user, self.password())

@@ -1,4 +1,4 @@
-"""`prego-edge watch`: a subscriber that shows the factory floor in a terminal."""
+"""`prego-edge watch`: a subscriber that shows the stations in a terminal."""
 
 import time
 import uuid
@@ -14,10 +14,10 @@ from prego_edge.config import load_config
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
 from prego_edge.system.secrets import mask
-from prego_edge.transport.connection import Connection, Incoming, negotiate
+from prego_edge.transport.connection import Connection, Incoming, connect
 from prego_edge.transport.settings import MqttSettings
-from prego_edge.transport.topics import ROOT, checked_name
-from prego_edge.watch.floor import Floor
+from prego_edge.transport.topics import Topics, checked_name
+from prego_edge.watch.dashboard import Dashboard
 
 REDRAW = 0.25
 
@@ -37,46 +37,45 @@ def broker_settings(broker: str, options: Mapping[str, object]) -> MqttSettings:
 def watch(settings: MqttSettings, station: str | None) -> None:
     """In a terminal, a table that keeps itself up to date. In a pipe, a line for each piece of news."""
     try:
-        topic = f"{ROOT}/{'+' if station is None else checked_name(station)}/#"
+        topic = Topics("+" if station is None else checked_name(station), settings.topic_prefix).of("#")
     except ValueError as error:
         raise PregoError(f"--station: {error}") from None
-    floor, console = Floor(), Console()
+    dashboard, console = Dashboard(), Console()
     with suppress(KeyboardInterrupt):
         if not console.is_terminal:
-            for line in filter(None, _news(settings, topic, floor)):
+            for line in filter(None, _news(settings, topic, dashboard)):
                 print(line, flush=True)
             return
         with Live(console=console, auto_refresh=False) as live:
             next_drawing = 0.0
-            for _ in _news(settings, topic, floor):
+            for _ in _news(settings, topic, dashboard):
                 if time.monotonic() >= next_drawing:
-                    live.update(floor.picture(console.height), refresh=True)
+                    live.update(dashboard.picture(console.height), refresh=True)
                     next_drawing = time.monotonic() + REDRAW
 
 
-def _news(settings: MqttSettings, topic: str, floor: Floor) -> Iterator[str | None]:
-    """Feed `floor` for ever. Only a first connection that fails is an error."""
+def _news(settings: MqttSettings, topic: str, dashboard: Dashboard) -> Iterator[str | None]:
+    """Feed `dashboard` for ever. Only a first connection that fails is an error."""
     client_id, was_connected = f"prego-watch-{uuid.uuid4().hex[:8]}", False
     while True:
         try:
-            with closing(Connection(settings, client_id, negotiate(settings, client_id))) as connection:
-                connection.open()
+            with closing(connect(settings, client_id)) as connection:
                 connection.subscribe(topic)
-                was_connected, floor.outage = True, None
-                yield from _listen(connection, topic, floor)
+                was_connected, dashboard.outage = True, None
+                yield from _listen(connection, topic, dashboard)
         except OSError as error:
             outage = mask(f"{settings.host}:{settings.port}: {error.strerror or error}")
             if not was_connected:
                 raise PregoError(outage) from None
-            yield floor.lose_broker(outage)
+            yield dashboard.lose_broker(outage)
             time.sleep(1)
 
 
-def _listen(connection: Connection, topic: str, floor: Floor) -> Iterator[str | None]:
+def _listen(connection: Connection, topic: str, dashboard: Dashboard) -> Iterator[str | None]:
     while True:
         for received in connection.receive(REDRAW):
             if isinstance(received, Incoming):
-                yield floor.hear(received.topic, received.payload)
+                yield dashboard.hear(received.topic, received.payload)
             elif received.refusal:
                 raise PregoError(f"the broker refuses a subscription to {topic}: {received.refusal}")
         yield None

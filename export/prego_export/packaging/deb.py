@@ -5,9 +5,9 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from email.parser import HeaderParser
-from importlib import metadata
 from pathlib import Path
 
+from prego_edge import __version__
 from prego_edge.errors import PregoError
 from prego_edge.system.files import replacing
 from prego_export.packaging.environment import make_environment
@@ -91,7 +91,7 @@ def systemd_folder() -> Path:
 
 
 def _version(target: Target) -> str:
-    return f"{metadata.version('prego')}+jetpack{target.jetpack}"
+    return f"{__version__}+jetpack{target.jetpack}"
 
 
 def _control(tree: Path, target: Target, *, has_llama: bool) -> str:

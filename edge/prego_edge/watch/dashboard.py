@@ -50,7 +50,7 @@ class _Row:
     verdict: str = ""
 
 
-class Floor:
+class Dashboard:
     def __init__(self) -> None:
         self.outage: str | None = None
         self._rows: dict[str, _Row] = {}
@@ -71,7 +71,7 @@ class Floor:
         if heard.type == "status":
             return self._hear_status(row, heard)
         # A change of mode leaves a blank progress on the topic of the old one.
-        if heard.type == "progress" and topic == Topics(heard.station).of("progress", heard.mode):
+        if heard.type == "progress" and topic.endswith(Topics(heard.station, "").of("progress", heard.mode)):
             return self._hear_progress(row, heard)
         if heard.id and heard.type in ("mistake", "verdict"):
             self._known_ids.append(heard.id)

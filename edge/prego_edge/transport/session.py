@@ -6,17 +6,19 @@ import socket
 import threading
 import time
 import uuid
+from codecs import BOM_UTF8
 from collections import deque
 from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from prego_edge import __version__
 from prego_edge.errors import PregoError
 from prego_edge.system.secrets import mask
 from prego_edge.transport.commands import MAX_BYTES, Request, Response, request_id
-from prego_edge.transport.connection import Ack, Connection, Incoming, WrongProtocol, negotiate
-from prego_edge.transport.delivery import Delivery
+from prego_edge.transport.connection import Ack, Connection, Incoming, connect, opened
+from prego_edge.transport.delivery import Delivery, Pace
 from prego_edge.transport.envelope import SCHEMA
 from prego_edge.transport.outbox import Outbox
 from prego_edge.transport.settings import MqttSettings, Protocol
@@ -26,12 +28,15 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.2, 3.0
 STEADY_AFTER = 5.0
 FAREWELL_TIME = 2.0
 MAX_WAITING_COMMANDS = 1000
-NAMESAKE_MEMORY = 30.0
+# How long a sign of another device with this station's name, or its client id, is remembered.
+CLASH_MEMORY = 30.0
+EVICTIONS_AS_CLASH = 3
+WILL_STANDS_FOR = 2.0  # at least
 
 log = logging.getLogger(__name__)
 
 
-class LinkStatus(BaseModel):
+class MqttStatus(BaseModel):
     connected: bool
     protocol: str | None
     fault: str | None
@@ -47,22 +52,27 @@ class Offline(BaseModel):
     type: Literal["status"] = "status"
     state: Literal["offline"] = "offline"
     checking: Literal[False] = False
+    software: str = Field(default=__version__, description="PREGO's version")
+    bundle: str | None = None
+    update: str | None = Field(default=None, description="hash of the bundle that waits to take over")
 
 
-class Link:
-    def __init__(self, settings: MqttSettings, topics: Topics, outbox: Outbox) -> None:
+class MqttSession:
+    def __init__(self, settings: MqttSettings, topics: Topics, outbox: Outbox, will: Offline) -> None:
         self._settings, self._topics, self._outbox = settings, topics, outbox
         # Two devices given one name must not evict each other, so the client id is not the name alone.
         self.instance = uuid.uuid4().hex[:12]
         self._client_id = settings.client_id or f"prego-{topics.station}-{self.instance}"
-        self._will = Offline(station=topics.station).model_dump_json(by_alias=True)
+        self.set_will(will)
+        self._pace = Pace(settings.max_rate)
         self._retained: dict[str, str] = {}
         self._retained_sent: dict[str, str] = {}
         self._responses: deque[str] = deque(maxlen=2 * MAX_WAITING_COMMANDS)
         self._requests: deque[Request] = deque()
         self._refusals: dict[str, str] = {}
         self._protocol: Protocol | None = None
-        self._expect_5 = settings.protocol == "auto" and bool(settings.user)
+        self._spoke_5 = False
+        self._evictions: deque[float] = deque(maxlen=EVICTIONS_AS_CLASH)
         self._fault: str | None = None
         self._heard_myself, self._namesake_until = False, 0.0
         self._closing = threading.Event()
@@ -77,6 +87,9 @@ class Link:
         self._retained[topic] = payload
         self.wake()
 
+    def set_will(self, will: Offline) -> None:
+        self._will = will.model_dump_json(by_alias=True)
+
     def respond(self, payload: str) -> None:
         self._responses.append(payload)
         self.wake()
@@ -88,11 +101,11 @@ class Link:
         with suppress(OSError):
             self._bell.send(b"!")
 
-    def status(self) -> LinkStatus:
-        return LinkStatus(
+    def status(self) -> MqttStatus:
+        return MqttStatus(
             connected=self._protocol is not None,
             protocol=self._protocol,
-            fault=self._fault,
+            fault=self._clash() or self._fault,
             refused=self._refusals.copy(),
             namesake=time.monotonic() < self._namesake_until,
         )
@@ -123,33 +136,61 @@ class Link:
         self._alarm.close()
 
     def _connect_and_serve(self) -> None:
-        protocol = "5" if self._expect_5 else negotiate(self._settings, self._client_id)
-        connection = Connection(self._settings, self._client_id, protocol)
-        delivery = Delivery(connection, self._outbox, self._refusals)
+        will = self._will
+        connection = connect(
+            self._settings, self._client_id, (self._topics.status, will), spoke_5=self._spoke_5
+        )
+        self._spoke_5 = connection.protocol == "5"
         try:
-            connection.open(will=(self._topics.status, self._will))
-            self._protocol, self._fault, self._expect_5 = protocol, None, protocol == "5"
-            self._retained_sent, self._heard_myself = {}, False
+            while self._serve(connection, will):
+                # A will is fixed for its connection. The session keeps the commands that come in between.
+                will, connection = (
+                    self._will,
+                    Connection(self._settings, self._client_id, connection.protocol),
+                )
+                opened(connection, (self._topics.status, will), resume=True)
+        finally:
+            self._protocol = None
+
+    def _serve(self, connection: Connection, will: str) -> bool:
+        """Until the session is closed, or, returning True, until `will` is out of date."""
+        delivery, began = Delivery(connection, self._outbox, self._refusals), time.monotonic()
+        self._protocol, self._fault = connection.protocol, None
+        self._retained_sent, self._heard_myself = {}, False
+        try:
             delivery.subscribe(self._topics.command)
             delivery.subscribe(self._topics.status)
             while not self._closing.is_set():
                 self._exchange(connection, delivery)
+                if will != self._will and delivery.idle and time.monotonic() - began > WILL_STANDS_FOR:
+                    connection.close(politely=True)
+                    return True
             self._say_farewell(connection, delivery)
-        except WrongProtocol:
-            self._expect_5 = False
+            return False
+        except ConnectionError:
+            if time.monotonic() - began < STEADY_AFTER and not self._refusals:
+                self._evictions.append(time.monotonic())
             raise
         finally:
-            self._protocol = None
             delivery.abandon()
             connection.close()
 
+    def _clash(self) -> str | None:
+        """Few brokers say why they hang up, but two clients with one id throw each other out in turn."""
+        recent = sum(time.monotonic() - at < CLASH_MEMORY for at in self._evictions.copy())
+        if not self._settings.client_id or recent < EVICTIONS_AS_CLASH:
+            return None
+        return f"it keeps hanging up, as it does if another device has the client_id {self._client_id}"
+
     def _exchange(self, connection: Connection, delivery: Delivery) -> None:
         self._send(delivery)
-        for received in connection.receive(0.5, self._alarm):
+        for received in connection.receive(self._pace.wait or 0.5, self._alarm):
             if isinstance(received, Ack):
                 delivery.answered(received)
             elif received.topic == self._topics.command:
-                self._queue(Request(received.payload[: MAX_BYTES + 1], received.retained, time.monotonic()))
+                # A program in C may send its string's closing NUL, and the rest of its buffer.
+                text = received.payload[: MAX_BYTES + 1].partition(b"\0")[0].removeprefix(BOM_UTF8)
+                self._queue(Request(text, received.retained, time.monotonic()))
             else:
                 self._compare_status(received)
         with suppress(BlockingIOError):
@@ -163,7 +204,7 @@ class Link:
             if self._retained_sent.get(topic) != payload:
                 self._retained_sent[topic] = payload
                 delivery.send_state(topic, payload)
-        delivery.send_events()
+        delivery.send_events(self._topics, self._pace)
 
     def _queue(self, request: Request) -> None:
         if len(self._requests) < MAX_WAITING_COMMANDS:
@@ -174,13 +215,13 @@ class Link:
             self._responses.append(busy.to_json())
 
     def _compare_status(self, heard: Incoming) -> None:
-        if heard.payload == self._will.encode():
+        if b'"state":"offline"' in heard.payload:
             # The will of an earlier connection, which the broker has only now found dead.
             self._retained_sent.pop(self._topics.status, None)
         elif self.instance.encode() in heard.payload:
             self._heard_myself = True
         elif self._heard_myself:  # before that, it may be what an earlier process left
-            self._namesake_until = time.monotonic() + NAMESAKE_MEMORY
+            self._namesake_until = time.monotonic() + CLASH_MEMORY
 
     def _say_farewell(self, connection: Connection, delivery: Delivery) -> None:
         deadline = time.monotonic() + FAREWELL_TIME
