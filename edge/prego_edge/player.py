@@ -91,9 +91,9 @@ class Player(ExitStack):
 
 def replay_run(monitor: Monitor, run: Run) -> Iterator[Event]:
     at = run.steps[0].start if run.steps else None
-    yield from monitor.start(run.run, at, procedure=run.procedure, variant=run.variant)
+    yield from monitor.start(run.run, at, procedure=run.procedure, variant=run.variant, listed=True)
     for step in run.steps:
-        yield from monitor.observe(StepSeen(step.step, at=step.start, began=step.start))
+        yield from monitor.observe(StepSeen(step.step, step.start, step.start, step.end))
     times = [time for step in run.steps for time in (step.start, step.end) if time is not None]
     yield from monitor.end(max(times, default=None))
 

@@ -21,6 +21,12 @@ def run(steps, procedure=None, variant=None):
     return Run(steps, tuple(map(RunStep, steps)), procedure, variant)
 
 
+def timed(steps, procedure=None, variant=None):
+    """Each step takes 4 s, and a pause of 1 s follows it."""
+    spans = (RunStep(step, 5 * number, 5 * number + 4) for number, step in enumerate(steps))
+    return Run(steps, tuple(spans), procedure, variant)
+
+
 def rules_from(*runs, stated="{}", budget=0.05, **procedure):
     """`stated` is the YAML of the unnamed procedure's steps."""
     steps = yaml.safe_load(stated)
@@ -56,7 +62,8 @@ class Shift:
     """A live monitor, told once a second what a camera would see."""
 
     def __init__(self, rules, **options):
-        self.monitor = Monitor(rules, **options)
+        self._options = {"archive": {}, **options}
+        self.monitor = Monitor(rules, **self._options)
         self.at = 0.0
         self.events = []
 
@@ -82,7 +89,16 @@ class Shift:
         return self
 
     def scan(self, serial, **names):
-        return self.command("start", f"unit-{serial}", serial=serial, commanded=True, **names)
+        return self.command("start", f"scan-{len(self.events)}", serial=serial, commanded=True, **names)
+
+    def crash(self, rules=None, **how):
+        saved = json.loads(json.dumps(self.monitor.snapshot()))
+        self.monitor = Monitor(rules or self.monitor.rules, **self._options)
+        return self.command("restore", saved, **how)
+
+    @property
+    def verdicts(self):
+        return [(event.serial, event.result) for event in only(self.events, "verdict")]
 
     @property
     def results(self):

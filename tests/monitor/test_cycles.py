@@ -33,7 +33,7 @@ class TestByThemselves:
     def test_the_verdict_waits_for_the_last_step_to_finish(self, shift):
         assert shift.work(RIGID).idle(3).results == []
         assert shift.idle(3).results == ["pass"]
-        assert shift.work("f", resumed=True).monitor.cycle is None
+        assert shift.work("f").monitor.cycle is None
 
     def test_a_first_step_in_mid_build_is_a_mistake_and_no_new_cycle(self, shift):
         shift.work("abc").idle(60).work("a")
@@ -44,7 +44,7 @@ class TestByThemselves:
         assert (shift.results, shift.kinds) == (["fail", "pass"], ["missing"])
 
     def test_a_break_keeps_the_progress(self, shift):
-        shift.work("abc").blind(1800, every=60).work("def").idle(10)
+        shift.work("abc").idle(1800, every=60).work("def").idle(10)
         assert (shift.results, shift.kinds) == (["pass"], [])
 
     def test_an_abandoned_unit_gets_its_verdict_too(self, shift):
@@ -52,7 +52,7 @@ class TestByThemselves:
         assert shift.kinds == []
 
     def test_there_is_time_for_rework_after_the_last_step(self, shift):
-        assert shift.work("abcdf").idle(60).work("ef").idle(10).results == ["pass"]
+        assert shift.scan("7").work("abcdf").idle(60).work("ef").idle(10).results == ["pass"]
         assert shift.work("abcdf").idle(130).results == ["pass", "fail"]
 
     def test_there_is_time_for_an_optional_last_step(self):
@@ -82,7 +82,7 @@ class TestByCommand:
     def test_a_commanded_cycle_lasts_through_any_break(self, shift):
         shift.scan("7").work("abc").idle(30_000, every=500).blind(30_000, every=500).work("def").idle(10)
         end = shift.events[-1]
-        assert (shift.results, end.serial, end.cycle, end.reason) == (["pass"], "7", "unit-7", "complete")
+        assert (shift.results, end.serial, end.cycle, end.reason) == (["pass"], "7", "scan-0", "complete")
 
     def test_a_first_step_does_not_end_it(self, shift):
         shift.scan("7").work("abc").blind(600, every=60).work("a")
@@ -96,7 +96,7 @@ class TestByCommand:
         assert (shift.results, shift.kinds) == (["fail", "pass"], ["missing"])
 
     def test_work_begun_before_the_scan_is_neither_blamed_nor_passed(self, shift):
-        shift.work("a").scan("7").work("bcdef").command("end")
+        shift.work("a").idle(6).scan("7").work("bcdef").command("end")
         assert (shift.results, shift.kinds) == (["unverified"] * 2, [])
 
     def test_a_first_step_that_goes_on_through_a_reset_and_a_scan_is_not_skipped(self, shift):
@@ -110,8 +110,8 @@ class TestByCommand:
 
     @pytest.mark.parametrize(("command", "reason"), [("reset", "reset"), ("interrupt", "interrupted")])
     def test_a_reset_or_interruption_is_unverified_unless_a_mistake_is_open(self, shift, command, reason):
-        assert shift.work(RIGID).command(command).events[-1].reason == reason
-        assert shift.work("ac").command(command).results == ["unverified", "fail"]
+        assert shift.work("ab").command(command).events[-1].reason == reason
+        assert shift.scan("7").work("ac").command(command).results == ["unverified", "fail"]
 
     def test_a_refused_command_changes_nothing(self, shift):
         for command in ("end", "reset", "resume"):
@@ -142,7 +142,7 @@ class TestGaps:
         assert (end.result, end.reason, end.unseen) == ("unverified", "unseen", ("c", "d"))
 
     def test_a_cycle_in_which_every_step_was_seen_passes_despite_gaps(self, shift):
-        assert shift.work("ab").blind(60).work("cdef").blind(10).results == ["pass"]
+        assert shift.work("ab").blind(9).work("cdef").blind(10).results == ["pass"]
 
     def test_a_glance_hides_nothing(self, shift):
         assert shift.work("ab").blind(1).work("def").kinds == ["skipped"]
@@ -189,7 +189,7 @@ class TestRestarts:
         return Shift(rules).command("restore", saved)
 
     def test_a_cycle_resumes_with_its_mistakes_and_rework(self, shift):
-        after = self.restarted(shift.scan("7").work("ac")).work("bcdef").command("end")
+        after = self.restarted(shift.scan("7").work("ac")).scan("7").work("bcdef").command("end")
         end = after.events[-1]
         assert (end.result, end.serial, len(end.resolved)) == ("pass", "7", 1)
         assert [event.index for event in only(after.events, "step")] == [2, 3, 4, 5, 6]
@@ -208,8 +208,8 @@ class TestRestarts:
 
     def test_a_damaged_snapshot_is_refused(self, shift):
         saved = shift.work("ab").monitor.snapshot()
-        saved["cycle"]["trails"][0]["done"]["99"] = 1
-        for damaged in (None, {}, saved):
+        saved["unit"]["trackers"][0]["done"]["99"] = 1
+        for damaged in ({}, [], saved):
             with pytest.raises(PregoError, match="damaged"):
                 Monitor(RULES).restore(damaged, 0)
 
@@ -223,25 +223,25 @@ class TestWhereUnitsMeet:
             shift.work(steps).idle(pause)
         assert (shift.idle(10).results, shift.kinds) == (["pass", "fail", "pass", "pass"], ["skipped"])
 
-    def test_a_scanned_unit_may_be_reworked_from_its_first_step(self, shift):
-        assert shift.scan("7").work("bcdef" + RIGID).idle(10).results == ["pass"]
+    def test_a_skipped_first_step_may_be_made_good_only_before_the_last(self, shift):
+        assert shift.scan("7").work("bcde" + RIGID).idle(10).verdicts == [("7", "pass")]
+        assert shift.scan("8").work("bcdef" + RIGID).idle(10).verdicts[1:] == [("8", "fail"), (None, "pass")]
 
     def test_a_first_step_that_is_owed_does_not_fail_every_later_unit(self):
         shift = Shift(self.TWO_FIRST).work("xz" + "yxz" * 3).idle(10)
-        assert (shift.results, shift.kinds) == (["fail", "unverified", "pass", "pass"], ["skipped"])
+        assert (shift.results, shift.kinds) == (["fail", "pass", "pass", "pass"], ["skipped"])
 
-    def test_a_first_step_that_served_as_rework_is_not_lent_to_the_next_unit(self):
-        assert Shift(self.TWO_FIRST).work("xz" + "yz" + "xz").idle(130).results == ["pass", "fail"]
+    def test_a_first_step_after_the_last_is_no_rework(self):
+        assert Shift(self.TWO_FIRST).work("xz" + "yz" + "xz").idle(130).results == ["fail"] * 3
 
-    @pytest.mark.parametrize("resumed", [False, True])
-    def test_a_unit_may_begin_with_the_step_that_the_last_one_ended_with(self, resumed):
-        shift = Shift(rules_from("abca", "abca")).work("abca").work("a", resumed=resumed).work("bca").idle(10)
+    def test_a_unit_may_begin_with_the_step_that_the_last_one_ended_with(self):
+        shift = Shift(rules_from("abca", "abca")).work("abca").work("a").work("bca").idle(10)
         assert (shift.results, shift.kinds) == (["pass", "pass"], [])
 
     def test_a_last_step_that_was_resumed_long_ago_vouches_for_no_other_unit(self):
-        shift = Shift(rules_from("abca", "abca")).work("abca").work("a", resumed=True).idle(130)
+        shift = Shift(rules_from("abca", "abca")).work("abca").work("a").idle(130)
         assert shift.work("bca").idle(10).results == ["pass", "unverified"]
-        assert shift.work("abca").work("a", resumed=True).idle(10).work("abca").idle(10).kinds == []
+        assert shift.work("abca").work("a").idle(10).work("abca").idle(10).kinds == []
 
     def test_a_gap_after_a_complete_unit_may_hide_the_beginning_of_the_next(self, shift):
         shift.work(RIGID).blind(3).work("def" + RIGID).idle(10)
@@ -249,9 +249,9 @@ class TestWhereUnitsMeet:
 
     def test_a_unit_that_begins_with_too_few_screws_fails_alone(self):
         shift = Shift(rules_from("sa", stated="{s: {count: 4}}")).work("sssa" + "ssssa" * 2).idle(10)
-        assert (shift.results, shift.kinds) == (["fail", "unverified", "pass"], ["skipped"])
+        assert (shift.results, shift.kinds) == (["fail", "pass", "pass"], ["skipped"])
 
     def test_a_screw_too_many_alarms_also_after_the_verdict(self):
         rules = rules_from("as", stated="{s: {count: 4}}")
-        assert Shift(rules).work("assss").work("s", resumed=True).kinds == ["repeated"]
-        assert Shift(rules).work("assss").idle(10).work("s", resumed=True).kinds == ["skipped"]
+        assert Shift(rules).work("assss").work("s").kinds == ["repeated"]
+        assert Shift(rules).work("assss").idle(10).work("s").kinds == ["repeated"]

@@ -112,7 +112,7 @@ def test_a_gap_in_correct_work_is_never_a_mistake_and_never_hides_a_pass(written
 
 
 happenings = st.one_of(
-    st.tuples(st.just("work"), sequences(STEPS[:6]), st.sampled_from(["resumed", "tool", None, None])),
+    st.tuples(st.just("work"), sequences(STEPS[:6]), st.sampled_from(["tool", None, None])),
     st.tuples(st.sampled_from(["idle", "blind"]), st.sampled_from([1, 10, 200, 8000]), st.none()),
     st.tuples(
         st.sampled_from(["end", "reset", "pause", "resume", "scan", "dismiss", "unknown", "crash"]),

@@ -68,7 +68,7 @@ def test_on_video_each_stretch_between_idle_gaps_is_one_screw():
     def result(screws, stated=SCREWS):
         shift = Shift(rules_from("asb", stated=stated)).work("as")
         for _ in range(screws - 1):
-            shift.idle(1).work("s", resumed=True)
+            shift.idle(1).work("s")
         return shift.work("b").command("end").results
 
     assert [result(screws) for screws in (3, 4, 5)] == [["fail"], ["pass"], ["fail"]]
@@ -77,9 +77,9 @@ def test_on_video_each_stretch_between_idle_gaps_is_one_screw():
 
 def test_a_screw_that_goes_on_after_a_gap_is_neither_counted_nor_missed():
     def shift(more):
-        started = Shift(rules_from("asb", stated=SCREWS)).work("as").blind(1).work("s", resumed=True)
+        started = Shift(rules_from("asb", stated=SCREWS)).work("as").blind(1).work("s")
         for _ in range(more):
-            started.idle(1).work("s", resumed=True)
+            started.idle(1).work("s")
         return started.work("b").command("end")
 
     assert (shift(3).results, shift(3).kinds) == (["pass"], [])
@@ -89,7 +89,7 @@ def test_a_screw_that_goes_on_after_a_gap_is_neither_counted_nor_missed():
 def test_each_signal_of_a_tool_counts_and_the_camera_does_not_double_it():
     shift = Shift(rules_from("asb", stated=SCREWS)).work("as").work("s", tool=True)
     for _ in range(3):
-        shift.idle(1).work("s", resumed=True).work("s", tool=True)
+        shift.idle(1).work("s").work("s", tool=True)
     assert shift.work("b").command("end").results == ["pass"]
     short = Shift(rules_from("asb", stated=SCREWS)).work("as").work("sss", tool=True).work("b")
     assert short.kinds == ["skipped"]

@@ -71,7 +71,14 @@ def test_a_doubtful_step_takes_longer_than_a_clear_one():
 
 def test_only_a_rest_makes_the_same_step_a_new_one():
     seen = only(StepSeen, watch("a" * 10 + "." * 10 + "a" * 10 + "/" * 30 + "a" * 10 + "?" * 30 + "a" * 20))
-    assert [(each.step, each.resumed) for each in seen] == [("a", False), ("a", True)]
+    assert [(each.step, each.began) for each in seen] == [("a", 0), ("a", 2)]
+
+
+def test_a_sighting_says_how_sure_it_is_and_a_frame_which_step_it_faintly_shows():
+    clear, doubtful = (only(StepSeen, watch("." * 10 + b * 90, unknown_hold=None))[0] for b in "b~")
+    assert (clear.confidence, doubtful.confidence) == pytest.approx((0.925, 0.45))
+    assert [tick.sign for tick in watch("..~")] == [None, None, ("b", 0.45)]
+    assert watch("b" * 10)[-1].sign is None
 
 
 def test_a_glance_completes_a_rest_that_is_too_brief_by_itself():

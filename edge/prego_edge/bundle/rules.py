@@ -1,4 +1,4 @@
-"""A bundle's rules: its `procedure.yaml` and its correct runs."""
+"""A bundle's rules: its `procedure.yaml`, its correct runs, and which steps leave a part."""
 
 import difflib
 from collections.abc import Collection, Iterator, Sequence
@@ -9,15 +9,18 @@ from prego_edge.bundle.runfile import read_runs
 from prego_edge.core.graph.learner import MAX_NODES
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, StatedRules
+from prego_edge.core.places import PartChecks
 from prego_edge.core.runs import Run
 from prego_edge.system.yamlfile import Key, YamlFile
 
 RUNS = "runs.jsonl"
+CHECKS = "checks.json"
 
 
 def load_rules(bundle: Bundle) -> Rules:
     runs = bundle_runs(bundle)
-    return Rules(runs, read_stated(bundle.file(PROCEDURE), runs))
+    checks = bundle.read(CHECKS, PartChecks) if bundle.has(CHECKS) else None
+    return Rules(runs, read_stated(bundle.file(PROCEDURE), runs), checks)
 
 
 def bundle_runs(bundle: Bundle) -> list[Run]:

@@ -1,12 +1,34 @@
 """What the monitor reports. `prego_edge.transport.envelope` adds who said it, and when."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-MistakeKind = Literal["skipped", "out_of_order", "repeated", "unexpected", "unknown_action", "missing"]
+MistakeKind = Literal[
+    "skipped",
+    "out_of_order",
+    "repeated",
+    "unexpected",
+    "unknown_action",
+    "missing",
+    "wrong_part",
+    "came_off",
+    "not_ok",
+]
 Result = Literal["pass", "fail", "unverified"]
-Reason = Literal["complete", "open_mistake", "unseen", "reset", "interrupted"]
+Reason = Literal[
+    "complete",
+    "dismissed",
+    "open_mistake",
+    "unseen",
+    "unit_unconfirmed",
+    "variant_unknown",
+    "reset",
+    "interrupted",
+]
+Source = Literal["motion", "part", "tool", "list"]
+Value = bool | int | float | str
 VariantSource = Literal["commanded", "inferred"]
 
 
@@ -31,8 +53,13 @@ class StartedEvent(Event):
 
 class StepEvent(Event):
     type: Literal["step"] = "step"
+    serial: str | None = None
     index: int
     step: str
+    source: Source = "motion"
+    start: float | None = None
+    end: float | None = None  # null for a motion, which is reported while it goes on
+    confidence: float | None = None  # of a motion
     score: float
     scores: dict[str, float]
 
@@ -47,13 +74,34 @@ class MistakeEvent(Event):
     kind: MistakeKind
     expected: tuple[str, ...]
     message: str
+    advice: str = ""  # what to do about it
 
 
 class ResolvedEvent(Event):
-    """Rework has put a mistake right."""
+    """Rework has put a mistake right, or its step has turned out to be the next unit's."""
 
     type: Literal["resolved"] = "resolved"
     mistake: str
+    by: Literal["rework", "next_unit"] = "rework"
+
+
+class ToolEvent(Event):
+    """A tool has sent values, or has said not-OK."""
+
+    type: Literal["tool"] = "tool"
+    serial: str | None
+    step: str
+    ok: bool
+    values: dict[str, Value]
+
+
+class ReminderEvent(Event):
+    """Only the last step is left, and it is overdue. That is no mistake yet."""
+
+    type: Literal["reminder"] = "reminder"
+    serial: str | None
+    step: str
+    advice: str
 
 
 class DismissedEvent(Event):
@@ -80,7 +128,19 @@ class Mistake(BaseModel):
     step: str | None
     expected: tuple[str, ...]
     message: str
+    advice: str = ""
     reason: str | None = None  # why it was dismissed
+
+
+@dataclass
+class StepRecord:
+    """A step, as a verdict lists it."""
+
+    index: int
+    step: str
+    source: Source | None = None
+    start: float | None = None
+    end: float | None = None
 
 
 class VerdictEvent(Event):
@@ -97,6 +157,9 @@ class VerdictEvent(Event):
     resolved: tuple[Mistake, ...] = ()
     dismissed: tuple[Mistake, ...] = ()
     unseen: tuple[str, ...] = ()
+    advice: str | None = None  # what would settle an `unverified`
+    steps: tuple[StepRecord, ...] = ()
+    replaces: str | None = None  # the cycle of this unit's verdict until now
 
 
 class Progress(BaseModel):
@@ -114,7 +177,9 @@ class Progress(BaseModel):
     next: tuple[str, ...] = ()  # rework first, while there is any
     remaining: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
+    look: tuple[str, ...] = ()  # steps whose places the camera needs to see
     open: tuple[Mistake, ...] = ()
+    advice: str | None = None  # the one thing that the operator should do now, beyond the next step
 
 
 MONITOR_EVENTS: tuple[type[Event], ...] = (
@@ -123,6 +188,8 @@ MONITOR_EVENTS: tuple[type[Event], ...] = (
     MistakeEvent,
     ResolvedEvent,
     DismissedEvent,
+    ToolEvent,
+    ReminderEvent,
     PausedEvent,
     ResumedEvent,
     VerdictEvent,

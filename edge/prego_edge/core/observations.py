@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from prego_edge.core.places import Content, Place
 
@@ -11,10 +12,9 @@ class StepSeen:
     step: str
     at: float | None
     began: float | None = None
-    # The same step as before, after an idle stretch: it is a new one only under a stated count.
-    resumed: bool = False
-    # Reported by a tool, not seen by the camera. What both report counts once.
-    tool: bool = False
+    ended: float | None = None  # known only in a step list
+    confidence: float = 1.0  # the recognizer's mean share for the step, since it began
+    tool: bool = False  # reported by a tool, not seen by the camera
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,20 @@ class Unseen:
     reason: str  # away, unfamiliar, turned, dark, covered, frozen, lost
 
 
+class Sign(NamedTuple):
+    """The step that a frame looks most like, where that is not the one going on."""
+
+    step: str
+    share: float
+
+
 @dataclass(frozen=True)
 class Tick:
     """Time passes with the work in sight. `working` is true while a step goes on."""
 
     at: float
     working: bool
+    sign: Sign | None = None
 
 
 @dataclass(frozen=True)

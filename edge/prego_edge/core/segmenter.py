@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from prego_edge.core.observations import Observation, StepSeen, Tick, UnknownAction, Unseen
+from prego_edge.core.observations import Observation, Sign, StepSeen, Tick, UnknownAction, Unseen
 
 IDLE = 0  # class i is steps[i - 1]
 
@@ -21,6 +21,7 @@ CLEAR_LEAD = 0.5  # a lead that earns evidence at the full rate
 SWITCH_RATIO = 2.0  # a challenger must be this many times as likely as the current class
 DECAY_FACTOR = 1.5  # evidence is lost this much faster than it is won
 FITS = 0.45  # the share below which the current class is in doubt
+FAINT = 0.25  # the share from which a step that does not take over is still worth a mention
 LATE_HOLD = 0.25  # seconds that are added to every hold time as doubt grows
 SIGHT_HOLD = 0.3  # seconds of evidence that the work has left the picture, or is back in it
 # Seconds for which the work may be out of the picture and the operator only be looking away: once a step has
@@ -80,6 +81,7 @@ class Segmenter:
         self._current: int | None = IDLE  # None during an unknown action
         self._began = 0.0
         self._evidence = _Sum(len(holds))
+        self._shares = np.zeros((2, len(holds)))  # their sum and the frames, while a class gathers evidence
         self._doubt = _Sum(1)
         self._turning = _Sum(1)  # evidence that the work has left the picture or, if it has, that it is back
         self._is_away = False
@@ -113,7 +115,7 @@ class Segmenter:
             is_glance = at - began < (LONGEST_GLANCE if self._last_step else LONGEST_FIRST_GLANCE)
             return self._extend_gap("away" if is_glance else away, began, at)
         self.gap = None
-        return [*changes, Tick(at, working=self.showing is not None)]
+        return [*changes, Tick(at, self.showing is not None, None if away else self._sign(shares))]
 
     def miss(self, reason: str, began: float, at: float) -> list[Observation]:
         """There has been no usable picture since `began`."""
@@ -121,11 +123,18 @@ class Segmenter:
         self._doubt.clear()
         return self._extend_gap(reason, began, at)
 
+    def _sign(self, shares: np.ndarray) -> Sign | None:
+        best = 1 + int(shares[1:].argmax())
+        is_sign = best != self._current and shares[best] >= FAINT
+        return Sign(self._steps[best - 1], float(shares[best])) if is_sign else None
+
     def _extend_gap(self, reason: str, began: float, at: float) -> list[Observation]:
         self.gap = Unseen(at, min(began, self.gap.began) if self.gap else began, reason)
         return [self.gap]
 
     def _weigh(self, shares: np.ndarray, at: float, seconds: float) -> list[Observation]:
+        self._shares *= self._evidence.levels > 0
+        self._shares += (shares, np.ones(len(shares)))
         self._evidence.add(seconds * evidence_rates(shares, self._current), at)
         progress = self._evidence.levels / self._needed(at)
         if progress.max() >= 1 - 1e-6:
@@ -166,7 +175,8 @@ class Segmenter:
         step = self._steps[winner - 1]
         same, rested = step == self._last_step, self._rested
         self._last_step, self._rested = step, False
-        return [StepSeen(step, at, self._began, resumed=same)] if rested or not same else []
+        confidence = float(self._shares[0, winner] / self._shares[1, winner])
+        return [StepSeen(step, at, self._began, confidence=confidence)] if rested or not same else []
 
 
 class _Sum:

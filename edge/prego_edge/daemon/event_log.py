@@ -81,12 +81,14 @@ class EventLog:
         if self._out_of_date or self.store.was_damaged:
             self.record([DamageEvent(cycle=None, at=None)])
         if self._out_of_date:
+            monitor.restore(None, 0.0)
             self._write_off(self._bookmark.cycle)
-        elif saved.monitor is not None:
+        else:
             try:
                 self.record(monitor.restore(saved.monitor, 0.0))
             except PregoError as error:
                 log.error("%s", error)
+                monitor.restore(None, 0.0)
                 self._write_off(saved.cycle)
         if not may_resume or self.earlier_mode != self._mode:
             self.record(monitor.interrupt(0.0))

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import secrets
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prego_edge.config import Config
 from prego_edge.core.events import Event
 from prego_edge.core.judge.monitor import Monitor
-from prego_edge.core.observations import Observation, StepSeen
+from prego_edge.core.observations import Observation
 from prego_edge.daemon.loading import LoadedBundle
 from prego_edge.daemon.status import Reading
 from prego_edge.errors import PregoError
@@ -36,7 +35,6 @@ class Station:
         self.delay = 0.0  # from the last frame's capture to its decision
         self._frame_came = float("-inf")
         self._inferred_at: float | None = None
-        self._last_step: str | None = None
         self._llm_fault: str | None = None
         self._llm = self._open_llm()
         try:
@@ -58,10 +56,6 @@ class Station:
             if self._llm:
                 self._llm.wait_ready(LLM_PATIENCE)
             return events
-        if not self.monitor.paused:
-            # A build may be under way. As after a pause, its first steps are unseen and not skipped.
-            self.monitor.pause(self._at)
-            self.monitor.resume(self._at)
         return []
 
     def look(self) -> list[Event]:
@@ -88,7 +82,7 @@ class Station:
             case Dismiss():
                 return monitor.dismiss(command.mistake, command.reason, at)
             case ReportStep():
-                return monitor.observe(StepSeen(command.step, at, at, tool=True))
+                return monitor.signal(command.step, at)
             case Plain(command="end"):
                 return monitor.end(at)
             case Plain(command="reset"):
@@ -109,6 +103,7 @@ class Station:
     def switch_to(self, loaded: LoadedBundle) -> None:
         """Between cycles: judge with another bundle from now on."""
         sampling, state = self._loaded.perception.sampling, self.monitor.snapshot()
+        began = time.monotonic()
         self._close_models()
         self._loaded, self._llm, self._llm_fault = loaded, None, None
         if loaded.perception.sampling != sampling:
@@ -119,7 +114,7 @@ class Station:
         except PregoError as error:
             self._llm_fault = f"{error}; the task graph judges alone"
         self.monitor = self._new_monitor()
-        self.monitor.restore(state, self._at)
+        self.monitor.restore(state, self._at, downtime=time.monotonic() - began)
 
     def reading(self) -> Reading:
         llm = self._llm.status() if self._llm else None
@@ -148,12 +143,7 @@ class Station:
         if _answers(self._loaded.recognizer) > answers:
             self._inferred_at = time.monotonic()
         self.delay = self.camera.now() - frame.at
-        return [self._follow(each) if isinstance(each, StepSeen) else each for each in observations]
-
-    def _follow(self, seen: StepSeen) -> StepSeen:
-        """Perception starts afresh after a pause or an update, and takes the step still in view for new."""
-        is_same, self._last_step = seen.step == self._last_step, seen.step
-        return replace(seen, resumed=is_same)
+        return observations
 
     def _miss(self) -> list[Observation]:
         """Most passes fall between two samples, and miss nothing."""

@@ -67,7 +67,7 @@ class EncoderAgainstDecoder:
         self._anticipated: list[frozenset[str]] = []
         for frame, probabilities in enumerate(now[0].softmax(1).numpy()):
             for observation in segmenter.see(probabilities, frame / rate):
-                if isinstance(observation, StepSeen) and not observation.resumed:
+                if isinstance(observation, StepSeen) and [observation.step] != self.seen[-1:]:
                     # Where nothing had been seen early enough to forecast from, there is no disagreement.
                     forecast = forecasts[frame - lead] if frame >= lead else 1 + steps.index(observation.step)
                     self.seen.append(observation.step)

@@ -10,16 +10,16 @@ from prego_edge.core.graph.graph import Graph
 from prego_edge.core.graph.habit import Habit, learn_habits
 from prego_edge.core.graph.learner import GraphLearner
 from prego_edge.core.graph.stated import DEFAULT_BUDGET, UNNAMED, StatedProcedure, StatedRules
+from prego_edge.core.graph.timing import Timing
+from prego_edge.core.places import PartCheck, PartChecks
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
-
-GLANCE_SECONDS = 2.0
 
 
 class Procedure:
     """The rules of one product."""
 
-    def __init__(self, name: str, runs: Sequence[Run], statement: StatedRules) -> None:
+    def __init__(self, name: str, runs: Sequence[Run], statement: StatedRules, checks: PartChecks) -> None:
         self.name, self.runs = name, runs
         self.stated = stated = statement.procedures.get(name, StatedProcedure())
         self.variants = _distinct([*(run.variant for run in runs), *stated.variants])
@@ -29,6 +29,12 @@ class Procedure:
         self._counted = {step: rule.count.least for step, rule in stated.steps.items() if rule.count}
         self.learner = GraphLearner(name, self.examples, self._counted)
         self.steps = _distinct([*self.learner.steps, *stated.steps])
+        self.tool_steps = frozenset(step for step, rule in stated.steps.items() if rule.tool)
+        self.parts: dict[str, PartCheck] = {
+            step: check
+            for step, check in checks.procedures.get(name, {}).items()
+            if step in self.steps and step not in self.tool_steps
+        }
         self._graphs: dict[str | None, Graph] = {}
 
     def graph(self, variant: str | None = None) -> Graph:
@@ -51,15 +57,18 @@ class Procedure:
 
 
 class Rules:
-    def __init__(self, runs: Iterable[Run], statement: StatedRules) -> None:
+    def __init__(self, runs: Iterable[Run], statement: StatedRules, checks: PartChecks | None = None) -> None:
         self.runs = tuple(runs)
         self.stated = statement
+        self.checks = checks or PartChecks()
         self.alarm_budget = statement.alarm_budget
         self.revision = statement.full_revision()
         grouped: dict[str, list[Run]] = {name: [] for name in statement.procedures}
         for run in self.runs:
             grouped.setdefault(run.procedure or UNNAMED, []).append(run)
-        self.procedures = {name: Procedure(name, own, statement) for name, own in grouped.items()}
+        self.procedures = {
+            name: Procedure(name, own, statement, self.checks) for name, own in grouped.items()
+        }
         for name, habit in learn_habits(
             {name: each.examples for name, each in self.procedures.items()}
         ).items():
@@ -68,8 +77,11 @@ class Rules:
         self.known = frozenset(self.steps)
 
     def learned_from(self, runs: Iterable[Run]) -> "Rules":
-        """The same stated rules and budget, with other runs."""
-        return Rules(runs, self.stated)
+        """The same stated rules, budget and checks, with other runs."""
+        return Rules(runs, self.stated, self.checks)
+
+    def with_checks(self, checks: PartChecks) -> "Rules":
+        return Rules(self.runs, self.stated, checks)
 
     def candidates(self, procedure: str | None, variant: str | None, *, strict: bool = False) -> list[Graph]:
         """The graphs that a cycle may follow. `strict` refuses a variant that is not declared."""
@@ -85,11 +97,8 @@ class Rules:
         return [each.graph(variant) for each in declaring or possible]
 
     @cached_property
-    def min_gap_seconds(self) -> float:
-        """A gap shorter than this is a glance: no step fits in it."""
-        steps = (step for run in self.runs for step in run.steps)
-        lengths = [step.end - step.start for step in steps if step.start is not None and step.end is not None]
-        return min([GLANCE_SECONDS, *(length / 2 for length in lengths if length > 0)])
+    def timing(self) -> Timing:
+        return Timing(self.runs)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -61,22 +61,22 @@ def fit_fusion(rules: Rules, forecast: Callable[[Situation], Forecast]) -> Fusio
 
 def _choices(rules: Rules, run: Run, forecast: Callable[[Situation], Forecast]) -> Iterator[_Choice]:
     others = [other for other in rules.procedures[run.procedure or UNNAMED].runs if other is not run]
-    build = GraphTracker(rules.learned_from(others).procedures[run.procedure or UNNAMED].graph(run.variant))
-    steps = list(build.graph.occurrences)
+    tracker = GraphTracker(rules.learned_from(others).procedures[run.procedure or UNNAMED].graph(run.variant))
+    steps = list(tracker.graph.occurrences)
     for place, step in enumerate(run.names):
-        move = build.consider(step)
+        assessment = tracker.assess(step)
         if (
             step in steps
-            and not move.rework
-            and step not in build.graph.stated
-            and move.finding.score < CERTAIN
+            and not assessment.rework
+            and step not in tracker.graph.stated
+            and assessment.violation.score < CERTAIN
         ):
             answer = forecast(Situation(run.procedure, run.variant, run.names[:place], without=run.run))
-            graph = np.array([build.consider(each).finding.score for each in steps])
+            graph = np.array([tracker.assess(each).violation.score for each in steps])
             model = np.array([answer.score(each) for each in steps])
             following = (steps.index(each) for each in run.names[place + 1 : place + 2] if each in steps)
             yield _Choice(graph, model, steps.index(step), next(following, None))
-        build.take(move)
+        tracker.take(assessment)
 
 
 def _best_weight(choices: list[_Choice]) -> float:

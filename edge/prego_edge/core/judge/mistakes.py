@@ -1,12 +1,11 @@
-"""The mistakes of one cycle, and which later findings are only their consequences."""
+"""The mistakes of one unit, and which later violations are only their consequences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from prego_edge.core.events import Mistake, MistakeKind
+from prego_edge.core.judge.sentences import listed
 from prego_edge.errors import PregoError
-
-MOST_NAMED = 3  # steps in one sentence
 
 
 @dataclass
@@ -22,6 +21,9 @@ class Mistakes:
     def __len__(self) -> int:
         return len(self.open) + len(self.resolved) + len(self.dismissed)
 
+    def __iter__(self) -> Iterator[Mistake]:
+        return iter([*self.open.values(), *self.resolved, *self.dismissed])
+
     def add(self, mistake: Mistake, involved: Sequence[str]) -> None:
         self.open[mistake.mistake] = mistake
         self.ongoing = mistake.mistake
@@ -31,10 +33,14 @@ class Mistakes:
             self.skipped.update(dict.fromkeys(involved, mistake.mistake))
 
     def absorb(self, kind: MistakeKind, step: str | None, involved: Sequence[str]) -> str | None:
-        """The open mistake that already accounts for this finding, if there is one."""
+        """The open mistake that already accounts for this violation, if there is one."""
         if kind in ("repeated", "unknown_action"):
             ongoing = self.open.get(self.ongoing or "")
             return self.ongoing if ongoing and (ongoing.kind, ongoing.step) == (kind, step) else None
+        if kind in ("missing", "not_ok"):
+            for each in self.open.values():
+                if (each.kind, each.step) == (kind, step) and set(involved) <= set(each.expected):
+                    return each.mistake
         if kind not in ("skipped", "missing") or len(involved) != 1:
             return None
         # With a step that occurs twice, the one that was done may have been the later.
@@ -55,30 +61,5 @@ class Mistakes:
 
     def dismiss(self, name: str, reason: str) -> None:
         if name not in self.open:
-            raise PregoError(f"no open mistake '{name}'; open: {_listed(list(self.open), 'and') or 'none'}")
+            raise PregoError(f"no open mistake '{name}'; open: {listed(list(self.open), 'and') or 'none'}")
         self.dismissed.append(self.open.pop(name).model_copy(update={"reason": reason}))
-
-
-def message(kind: MistakeKind, step: str | None, involved: Sequence[str], due: Sequence[str]) -> str:
-    """One sentence. `involved` are the steps that were skipped, are missing, or should have come later."""
-    instead = f"; expected {_listed(due, 'or')}." if due else "; no further step was due."
-    match kind:
-        case "skipped":
-            return f"Skipped {_listed(involved, 'and')} before '{step}'."
-        case "missing":
-            return f"The build ended without {_listed(involved, 'and')}."
-        case "out_of_order":
-            return f"'{step}' belongs before {_listed(involved, 'and')}{instead}"
-        case "repeated":
-            return f"'{step}' is already done{instead}"
-        case "unexpected":
-            return f"'{step}' does not belong here{instead}"
-        case "unknown_action":
-            return f"This action is none of the known steps{instead}"
-
-
-def _listed(steps: Sequence[str], word: str) -> str:
-    names = [f"'{step}'" for step in steps[:MOST_NAMED]]
-    if len(steps) > MOST_NAMED:
-        names.append(f"{len(steps) - MOST_NAMED} more")
-    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)

@@ -1,30 +1,32 @@
-"""The monitor: observations and commands in, events out. It decides where cycles begin and end."""
+"""The monitor: observations and commands in, events out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, ValidationError
 
 from prego_edge.core.anticipation import Anticipator
-from prego_edge.core.events import Event, PausedEvent, Progress, ResolvedEvent, ResumedEvent, StartedEvent
-from prego_edge.core.graph.graph import Graph
+from prego_edge.core.events import Event, PausedEvent, Progress, ResumedEvent, Value
+from prego_edge.core.graph.budget import CERTAIN
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.judge.cycle import Cycle, Record
-from prego_edge.core.judge.opening import Opening
-from prego_edge.core.judge.tracker import TrackerState
-from prego_edge.core.judge.view import View
-from prego_edge.core.observations import Observation, StepSeen, Tick, UnknownAction, Unseen
+from prego_edge.core.judge import arrivals, guidance, sentences, snapshot, verdicts
+from prego_edge.core.judge.archive import Archive, adapt
+from prego_edge.core.judge.intake import Intake
+from prego_edge.core.judge.reports import Reports
+from prego_edge.core.judge.state import UnitState
+from prego_edge.core.judge.tracker import Violation
+from prego_edge.core.judge.unit import Context, Unit
+from prego_edge.core.judge.visibility import Visibility
+from prego_edge.core.judge.workplace import Workplace
+from prego_edge.core.observations import Observation, PlacesSeen, StepSeen, Tick, UnknownAction, Unseen
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-
-SNAPSHOT_FORMAT = 1
 
 
 class CycleSettings(StrictModel):
     """How many seconds without work end a live cycle."""
 
-    # A complete one, with no open mistake and no optional step to come.
+    # A complete one that awaits nothing.
     settle: float = Field(default=5, gt=0)
     # Any other complete one. An incomplete one then gives way to the next first step.
     idle_timeout: float = Field(default=120, gt=0)
@@ -32,20 +34,11 @@ class CycleSettings(StrictModel):
     abandon: float = Field(default=7200, gt=0)
 
 
-@dataclass
-class _Snapshot:
-    format: int
-    rules: str
-    opened: int
-    paused: bool
-    cycle: Record | None
-
-
-_SNAPSHOT = TypeAdapter(_Snapshot)
-
-
 class Monitor:
-    """Each method returns the events that it causes. One that refuses raises and changes nothing."""
+    """Each method returns the events that it causes. One that refuses raises and changes nothing.
+
+    `archive` is where units that have left are kept for repair. It is no part of a snapshot.
+    """
 
     def __init__(
         self,
@@ -53,22 +46,34 @@ class Monitor:
         anticipator: Anticipator | None = None,
         settings: CycleSettings | None = None,
         name_cycle: Callable[[], str] | None = None,
+        archive: MutableMapping[str, str] | None = None,
     ) -> None:
         self.rules = rules
-        self.paused = False
-        self._anticipator = anticipator
         self._settings = settings or CycleSettings()
-        self._name_cycle = name_cycle or (lambda: f"cycle-{self._opened}")
-        self._opened = 0
-        self._cycle: Cycle | None = None
-        self._view = View()
-        self._missed = False  # a gap since the last cycle may have hidden the start of the next
-        self._opening = Opening(rules)
+        self._name_cycle, self._opened = name_cycle, 0
+        self._at: float | None = None
+        self._context = Context(rules, anticipator, self._next_name)
+        self._place = Workplace(self._context, Archive({} if archive is None else archive, rules))
+        self._watch(Visibility(), Reports())
         self._prepare()
 
     @property
     def cycle(self) -> str | None:
-        return self._cycle.record.name if self._cycle else None
+        """The open one."""
+        state = self._place.unit.state
+        return state.cycle if state.phase == "open" else None
+
+    @property
+    def paused(self) -> bool:
+        return self._visibility.paused
+
+    @property
+    def is_between_units(self) -> bool:
+        """No cycle is open, or `interrupt` would end it with the verdict that it is going to get anyway."""
+        unit = self._place.unit
+        return not self.cycle or (
+            unit.is_live and unit.is_complete and not guidance.awaits_repair(self._place)
+        )
 
     def start(
         self,
@@ -79,216 +84,227 @@ class Monitor:
         variant: str | None = None,
         serial: str | None = None,
         commanded: bool = False,
+        listed: bool = False,
     ) -> list[Event]:
-        """Open a cycle that lasts until `end`, or if `commanded` until then or until it is complete."""
-        graphs = self.rules.candidates(procedure, variant, strict=commanded)
-        earlier = self._cycle
-        if earlier and serial is not None and serial == earlier.record.serial:
-            same = procedure in (None, *(trail.procedure for trail in earlier.record.trails))
-            if same and variant in (None, earlier.record.variant):
-                return []
-            raise PregoError(f"unit '{serial}' is under way as another procedure or variant; reset it first")
-        # Unfinished work that nobody had announced may be the beginning of this very unit.
-        overtaken = bool(earlier and _self_started(earlier.record) and not earlier.is_complete())
-        events = self.interrupt(at) if overtaken else self.end(at) if earlier else []
-        self._missed = overtaken or self.paused or self._view.is_unclaimed
-        self._view = View(worked_at=at, blind_until=at or 0.0)
-        record = Record(cycle, _trails(graphs), serial, variant, commanded, ends_by_itself=commanded)
-        started = self._open(record, at)
-        return [*events, started] if commanded else events
+        """A scan if `commanded`. Otherwise a file, which is one unit until `end`: a step list if `listed`."""
+        place = self._place
+        self._pass_time(at)
+        if commanded:
+            scan = arrivals.Scan(cycle, at, serial, procedure, variant)
+            arrivals.by_scan(place, scan, self._visibility, in_first_step=self._intake.in_first_step)
+            return self._events()
+        graphs = self.rules.candidates(procedure, variant)
+        place.end_unit(at, self._visibility.gap())
+        names = {"serial": serial, "named_procedure": procedure, "named_variant": variant}
+        place.begin_unit(graphs, origin="list" if listed else "video", phase="open", cycle=cycle, **names)
+        place.earlier = place.leftover = None
+        self._watch(Visibility(paused=self.paused, worked_at=at, counted_until=at or 0.0), Reports())
+        self._prepare()
+        return self._events()
 
     def observe(self, observation: Observation) -> list[Event]:
-        if self.paused and not (isinstance(observation, StepSeen) and observation.tool):
+        if isinstance(observation, StepSeen) and observation.tool:
+            return self.signal(observation.step, observation.at)
+        self._pass_time(observation.at)
+        if self.paused:
             return []
         match observation:
             case StepSeen():
-                return self._step(observation)
+                self._intake.sighting(observation)
+            case PlacesSeen() if observation.procedure in self.rules.procedures:
+                arrivals.by_sight(self._place, observation, self._visibility)
             case UnknownAction():
-                self._view.work(observation.at)
-                return self._cycle.unknown_action(observation.at) if self._cycle else []
-            case Tick(working=True):
-                self._view.work(observation.at)
+                self._visibility.see_work(observation.at)
+                if self.cycle:
+                    self._place.unit.report(Violation(CERTAIN, "unknown_action"), None, observation.at)
             case Tick():
-                self._view.rest()
+                self._intake.tick(observation)
             case Unseen():
-                self._view.gap(observation)
-                if self._view.blind_seconds >= self.rules.min_gap_seconds:
-                    self._lose_sight()
-        return self._end_if_idle(observation.at)
+                self._intake.lose_sight()
+                self._visibility.lose_sight(
+                    observation.began, observation.at, self.rules.timing.min_gap_seconds
+                )
+        self._act_on_idling(observation.at)
+        return self._events()
+
+    def signal(
+        self, step: str, at: float | None, *, ok: bool = True, values: Mapping[str, Value] | None = None
+    ) -> list[Event]:
+        """A tool reports a step. It is heard during a pause too."""
+        if step not in self.rules.known:
+            raise PregoError(f"unknown step '{step}'")
+        self._pass_time(at)
+        self._intake.signal(step, at, ok, values or {})
+        return self._events()
+
+    def lose_commands(self) -> None:
+        """A scan or a tool's signal sent now would not be obeyed."""
+        self._visibility.lose_commands()
 
     def end(self, at: float | None) -> list[Event]:
         """The unit is finished: what it lacks is missing."""
-        cycle = self._current()
-        if self._view.blind_seconds and not self._view.has_seen:
-            cycle.lose_sight()
-        return self._close(cycle.end(at))
+        unit, visibility = self._unit_in_hand(), self._visibility
+        self._pass_time(at)
+        if visibility.stretch and not visibility.has_seen:
+            visibility.may_have_missed_steps()
+        self._place.end_unit(at, visibility.gap())
+        unit.state.phase = "closed"
+        return self._events()
 
     def reset(self, at: float | None) -> list[Event]:
-        cycle = self._current()
-        verdict, last = cycle.verdict(at, "reset"), cycle.build.trail.last
-        self._opening = Opening(self.rules)
-        self._view.is_unclaimed = bool(last and not self._view.has_rested and self._opening.admits(last))
-        return self._close([verdict])
+        """Give the unit up, and forget its steps."""
+        unit, place = self._unit_in_hand(), self._place
+        self._pass_time(at)
+        if self.cycle:
+            unit.allow_for(self._visibility.gap())
+            verdicts.give_verdict(unit, at, "reset")
+        unit.state.phase, unit.state.reason = "closed", "reset"
+        arrivals.leave_in_view(place)
+        place.begin_unit()
+        place.archive.forget(unit.state.serial or "")
+        return self._events()
 
     def interrupt(self, at: float | None) -> list[Event]:
-        """Watching stops, with or without a cycle."""
-        return self._close([self._cycle.verdict(at, "interrupted")]) if self._cycle else []
+        """Watching stops. An unfinished unit gets its verdict, and may go on later under a new cycle."""
+        unit = self._place.unit
+        self._pass_time(at)
+        if self.cycle and unit.is_live and unit.is_complete:
+            self._place.end_unit(at, self._visibility.gap())
+        elif self.cycle:
+            unit.allow_for(self._visibility.gap())
+            verdicts.give_verdict(unit, at, "interrupted")
+            unit.state.phase = "waiting" if unit.is_live else "closed"
+        return self._events()
 
     def dismiss(self, mistake: str, reason: str, at: float | None) -> list[Event]:
-        return self._current().dismiss(mistake, reason, at)
+        self._unit_in_hand().dismiss(mistake, reason, at)
+        return self._events()
 
     def pause(self, at: float | None) -> list[Event]:
         if self.paused:
             raise PregoError("already paused")
-        self.paused = True
-        self._lose_sight()
+        self._visibility.pause(at)
+        self._intake.restart()
         return [PausedEvent(cycle=self.cycle, at=at, revision=self.rules.revision)]
 
     def resume(self, at: float | None) -> list[Event]:
         if not self.paused:
             raise PregoError("not paused")
-        self.paused = False
-        self._lose_sight()
-        self._view = View(worked_at=at)
+        self._visibility.resume(at)
         return [ResumedEvent(cycle=self.cycle, at=at, revision=self.rules.revision)]
 
     def progress(self) -> Progress:
-        progress = (
-            self._cycle.progress() if self._cycle else Progress(next=self._next_cycle().progress().next)
-        )
-        return progress.model_copy(update={"paused": self.paused})
+        return guidance.progress(self._place.unit, self._at).model_copy(update={"paused": self.paused})
 
     def snapshot(self) -> dict[str, Any]:
         """The state to keep through a crash. Take one after every event."""
-        record = self._cycle.record if self._cycle else None
-        state = _Snapshot(SNAPSHOT_FORMAT, self.rules.fingerprint, self._opened, self.paused, record)
-        return _SNAPSHOT.dump_python(state, mode="json")
+        place = self._place
+        earlier, leftover = (each.state if each else None for each in (place.earlier, place.leftover))
+        return snapshot.dump(
+            snapshot.Snapshot(
+                snapshot.FORMAT,
+                self.rules.fingerprint,
+                self._opened,
+                place.unit.state,
+                place.overlap,
+                earlier,
+                leftover,
+                self._visibility,
+                self._intake.reports,
+            )
+        )
 
-    def restore(self, snapshot: object, at: float | None) -> list[Event]:
-        """Go on after a gap of unknown length. Under other rules than before, the cycle is interrupted."""
+    def restore(self, saved: object, at: float | None, *, downtime: float | None = None) -> list[Event]:
+        """Go on after a gap: of `downtime` seconds in which commands were kept, or else after a restart.
+
+        `saved` is a snapshot, or None if there is none. Under other rules, an open cycle is interrupted.
+        """
         try:
-            state = _SNAPSHOT.validate_python(snapshot)
-            if state.format != SNAPSHOT_FORMAT:
-                raise PregoError(f"the saved cycle has format {state.format}, not {SNAPSHOT_FORMAT}")
-            record, cycle, events = state.cycle, None, []
-            if record and state.rules == self.rules.fingerprint:
-                cycle = Cycle(self.rules, record)
-                cycle.progress()  # touches every part, so that damage shows now
-            elif record:
-                events = [record.verdict(at, "interrupted")]
-        except (ValidationError, LookupError):
+            state = snapshot.load(saved, self.rules) if saved is not None else snapshot.Snapshot(0, "", 0)
+            place, is_same = (
+                Workplace(self._context, self._place.archive),
+                state.rules == self.rules.fingerprint,
+            )
+            events: list[Event] = []
+            if state.unit and state.unit.phase == "open" and not is_same:
+                events.append(
+                    state.unit.close(
+                        at,
+                        "interrupted",
+                        advice=sentences.to_settle(
+                            "interrupted", (), (), has_serial=state.unit.serial is not None
+                        ),
+                    )
+                )
+                state.unit.phase = "waiting" if state.unit.origin == "live" else "closed"
+            place.earlier, place.leftover = self._unit_from(state.earlier), self._unit_from(state.leftover)
+            if unit := self._unit_from(state.unit):
+                before = state.overlap and state.overlap.before
+                place.unit, place.overlap = (
+                    unit,
+                    state.overlap if not before or adapt(before, self.rules) else None,
+                )
+        except (ValidationError, LookupError, TypeError):
             raise PregoError("the saved cycle is damaged") from None
-        self._opened, self.paused, self._cycle = state.opened, state.paused, cycle
-        self._view = View(worked_at=at)
-        if record:
-            self._lose_sight()
+        self._place, self._opened, self._at = place, state.opened, at
+        self._watch(state.visibility, state.reports)
+        self._visibility.come_back(at, downtime)
+        self._intake.restart()
         self._prepare()
-        return list(events)
+        return events
 
-    def _step(self, seen: StepSeen) -> list[Event]:
-        if seen.tool and seen.step not in self.rules.known:
-            raise PregoError(f"unknown step '{seen.step}'")
-        events = self._make_way(seen)
-        is_step = not seen.resumed or self._counts_again(seen.step)
-        self._view.step(seen.at)
-        self._share(seen.step)
-        if not is_step:
-            return events
-        if not self._cycle:
-            self._opened += 1
-            trails = [build.trail for build in self._opening.builds()]
-            events.append(self._open(Record(self._name_cycle(), trails), seen.at))
-        cycle = self._current()
-        if not cycle.is_echo(seen.step, seen.tool):
-            forecast = self._anticipator.forecast(cycle.situation()) if self._anticipator else None
-            events += cycle.step(seen.step, seen.at, forecast)
-            if any(isinstance(event, ResolvedEvent) for event in events):
-                self._opening = Opening(self.rules)
-            if self.paused:
-                cycle.lose_sight()
+    def _unit_from(self, state: UnitState | None) -> Unit | None:
+        return Unit(self._context, state) if state and adapt(state, self.rules) else None
+
+    def _watch(self, visibility: Visibility, reports: Reports) -> None:
+        self._visibility = visibility
+        self._intake = Intake(self._place, visibility, reports, self._settings.idle_timeout)
+
+    def _act_on_idling(self, at: float | None) -> None:
+        place, settings, idle = self._place, self._settings, self._visibility.idle_seconds(at)
+        unit = place.unit
+        if idle < settings.settle or not unit.is_live:
+            return
+        if self.cycle and unit.is_complete:
+            if idle >= settings.idle_timeout or not guidance.awaits_work(place):
+                place.end_unit(at, self._visibility.gap())
+        elif self.cycle and idle >= settings.abandon and unit.state.identity == "unnamed":
+            place.end_unit(at, self._visibility.gap())
+        elif self.cycle:
+            guidance.remind(unit, at, idle, self._visibility.gap())
+        if (
+            not self.cycle
+            and idle >= settings.idle_timeout
+            and place.overlap
+            and place.overlap.cause == "first_step"
+        ):
+            # That step is too long ago to vouch for a unit that turns up now. But it was not skipped.
+            place.overlap = None
+            self._visibility.may_have_missed_steps()
+
+    def _unit_in_hand(self) -> Unit:
+        """The one whose cycle is open, or that a scan has taken up."""
+        if not guidance.is_in_hand(self._place.unit):
+            raise PregoError("no cycle is open")
+        return self._place.unit
+
+    def _pass_time(self, at: float | None) -> None:
+        self._at = at
+        self._visibility.pass_time(at)
+
+    def _events(self) -> list[Event]:
+        events, self._context.events = self._context.events, []
+        if events:
             self._prepare()
         return events
 
-    def _make_way(self, seen: StepSeen) -> list[Event]:
-        """End the cycle if the step belongs to the next unit."""
-        timed_out = self._view.idle_seconds(seen.at) >= self._settings.idle_timeout
-        if timed_out:
-            self._opening = replace(self._opening, disputed=True)
-        cycle, after_gap = self._cycle, self._view.blind_seconds >= self.rules.min_gap_seconds
-        is_next = cycle and self._opening.takes_over(
-            cycle, seen.step, timed_out=timed_out, after_gap=after_gap
-        )
-        return self.end(seen.at) if is_next else []
-
-    def _share(self, step: str) -> None:
-        """A step that goes to a complete unit may also be the first of the next."""
-        if self._cycle and self._cycle.record.ends_by_itself and self._cycle.is_complete():
-            self._opening = self._opening.sharing(step, disputed=bool(self._cycle.build.owed()))
-
-    def _counts_again(self, step: str) -> bool:
-        """Whether a step that the camera sees resumed is a step of its own."""
-        if not self._cycle:
-            return self._opening.admits(step) or any(step in graph.counted for graph in self._opening.graphs)
-        if step not in self._cycle.record.sightings:
-            return True
-        is_counted = step in self._cycle.build.graph.counted
-        if is_counted and self._view.blind_seconds and not self._view.has_rested:
-            self._cycle.lose_sight()  # the same screw or the next one: nobody saw
-            return False
-        return is_counted
-
-    def _end_if_idle(self, at: float) -> list[Event]:
-        cycle, settings, idle = self._cycle, self._settings, self._view.idle_seconds(at)
-        if not cycle or not cycle.record.ends_by_itself or not cycle.record.count or idle < settings.settle:
-            return []
-        if not cycle.is_complete():
-            is_over = not cycle.record.commanded and idle >= settings.abandon
-        else:
-            is_over = idle >= settings.idle_timeout or not (cycle.record.mistakes.open or cycle.due())
-        return self.end(at) if is_over else []
-
-    def _lose_sight(self) -> None:
-        if self._cycle:
-            self._cycle.lose_sight()
-        self._missed = not self._cycle
-
-    def _open(self, record: Record, at: float | None) -> Event:
-        self._cycle, self._opening = Cycle(self.rules, record), Opening(self.rules)
-        if self._missed:
-            self._lose_sight()
-        self._prepare()
-        return StartedEvent(
-            cycle=record.name,
-            at=at,
-            revision=self.rules.revision,
-            serial=record.serial,
-            procedure=record.procedure,
-            variant=record.variant,
-            commanded=record.commanded,
-        )
-
-    def _close(self, events: list[Event]) -> list[Event]:
-        self._cycle = None
-        self._missed = self.paused or self._view.blind_seconds >= self.rules.min_gap_seconds
-        self._prepare()
-        return events
-
-    def _current(self) -> Cycle:
-        if not self._cycle:
-            raise PregoError("no cycle is open")
-        return self._cycle
-
-    def _next_cycle(self) -> Cycle:
-        return Cycle(self.rules, Record("", _trails(self._opening.graphs)))
-
     def _prepare(self) -> None:
-        if self._anticipator:
-            self._anticipator.prepare((self._cycle or self._next_cycle()).situation())
+        if anticipator := self._context.anticipator:
+            unit = self._place.unit
+            anticipator.prepare(
+                (Unit.blank(self._context) if unit.state.phase == "closed" else unit).situation()
+            )
 
-
-def _self_started(record: Record) -> bool:
-    return record.ends_by_itself and not record.commanded
-
-
-def _trails(graphs: list[Graph]) -> list[TrackerState]:
-    return [TrackerState(graph.procedure, graph.variant) for graph in graphs]
+    def _next_name(self) -> str:
+        self._opened += 1
+        return self._name_cycle() if self._name_cycle else f"cycle-{self._opened}"

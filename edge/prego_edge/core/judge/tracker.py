@@ -1,7 +1,7 @@
-"""One cycle's way through one graph: what is done, what is owed, and what a next step would break."""
+"""One unit's way through one graph: what is done, what is owed, and what a next step would break."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from prego_edge.core.graph.budget import (
 )
 from prego_edge.core.graph.graph import Graph, Mask, Values
 from prego_edge.core.graph.habit import LATEST
+from prego_edge.core.judge.tracker_state import TrackerState
 
 
 @dataclass(frozen=True)
@@ -30,130 +31,127 @@ class Violation:
 
 @dataclass(frozen=True)
 class Assessment:
-    """What a step would be, in this build."""
+    """What a step would be, on this unit."""
 
     step: str
     node: int | None = None
-    rework: bool = False
-    finding: Violation = Violation()
-
-
-@dataclass
-class TrackerState:
-    """A build's whole state, as plain data."""
-
-    procedure: str
-    variant: str | None
-    last: str | None = None
-    clock: int = 0
-    advanced: int = 0  # the clock at the last new node
-    surprise: float = 0.0  # the sum of its scores
-    alarmed: bool = False
-    disorder: float = 0.0  # evidence of the orders broken since the last alarm
-    latest: list[int] = field(default_factory=list)  # the last few new steps, as the habit numbers them
-    done: dict[int, int] = field(default_factory=dict)  # node: the clock when it was last done
-    reported: set[int] = field(default_factory=set)  # not done, and already the subject of an alarm
-    hidden: set[int] = field(default_factory=set)  # may have been done in a gap
-    unseen: set[int] = field(default_factory=set)  # taken as done, because the work went on
-    repairs: dict[str, set[int]] = field(default_factory=dict)  # mistake: the nodes to do, or do again
+    rework: bool = False  # its place in the order is not judged
+    violation: Violation = Violation()
 
 
 class GraphTracker:
-    def __init__(self, graph: Graph, trail: TrackerState | None = None) -> None:
+    def __init__(self, graph: Graph, state: TrackerState | None = None) -> None:
         self.graph = graph
-        self.trail = trail or TrackerState(graph.procedure, graph.variant)
+        self.state = state or TrackerState(graph.procedure, graph.variant, list(graph.nodes))
         self._times = np.zeros(len(graph.nodes), int)
-        self._times[list(self.trail.done)] = list(self.trail.done.values())
+        self._times[list(self.state.done)] = list(self.state.done.values())
 
-    def consider(self, step: str, *, commanded: bool = False) -> Assessment:
+    def assess(self, step: str, *, commanded: bool = False, fitted: bool = False) -> Assessment:
+        """`commanded`: the variant was named. `fitted`: a part was added, so it is no second go at a step."""
         graph = self.graph
         nodes = graph.occurrences.get(step, [])
-        if step == self.trail.last and step not in graph.counted:
+        if step == self.state.last and step not in graph.counted and not fitted:
             return Assessment(step, rework=True)
         if step in graph.others_parts and (commanded or not nodes):
-            return Assessment(step, finding=Violation(CERTAIN))
+            return Assessment(step, violation=Violation(CERTAIN))
         if not nodes:
-            return Assessment(step, finding=Violation(rule_score(graph.foreign, PRESENCE_SHARE)))
-        left = (node for node in nodes if node not in self.trail.done)
-        new = min(left, key=self.trail.unseen.__contains__, default=None)
+            return Assessment(step, violation=Violation(rule_score(graph.foreign, PRESENCE_SHARE)))
+        left = (node for node in nodes if node not in self.state.done)
+        new = min(left, key=self.state.unseen.__contains__, default=None)
         onward = self._once_more(step, nodes[-1]) if new is None else self._onward(step, new)
+        if fitted:
+            return Assessment(step, new, rework=True) if new in self.state.owed_nodes else onward
         return self._rework(step, nodes, onward) or onward
 
-    def take(self, move: Assessment, mistake: str | None = None) -> list[str]:
+    def take(self, assessment: Assessment, mistake: str | None = None) -> list[str]:
         """Record a step, as the mistake of that name if it is one. Returns the mistakes that it resolves."""
-        trail, node, finding = self.trail, move.node, move.finding
-        trail.last = move.step
-        trail.surprise += finding.score
-        trail.alarmed |= mistake is not None
-        if node is None or (mistake and finding.kind == "unexpected" and self.graph.cost_if_present[node]):
+        state, node, violation = self.state, assessment.node, assessment.violation
+        state.last = assessment.step
+        state.surprise += violation.score
+        state.alarmed |= mistake is not None
+        if node is None or (mistake and violation.kind == "unexpected" and self.graph.cost_if_present[node]):
             return []
-        trail.clock += 1
-        if node not in trail.done:
-            self._advance(node)
+        state.clock += 1
+        if node not in state.done:
+            self._advance(node, assessment.rework)
             if not mistake:
-                trail.latest[:] = [*trail.latest, *np.flatnonzero(self.graph.habit_nodes == node).tolist()][
+                state.latest[:] = [*state.latest, *np.flatnonzero(self.graph.habit_nodes == node).tolist()][
                     -LATEST:
                 ]
-        trail.done[node] = self._times[node] = trail.clock
-        resolved = [name for name in list(trail.repairs) if self._repair(name, node)]
-        if mistake and finding.nodes:
-            trail.disorder = 0.0
-            trail.repairs.setdefault(mistake, set()).update(finding.nodes)
-            if finding.kind == "skipped":
-                trail.reported.update(finding.nodes)
-                trail.repairs[mistake].add(node)
-        return [name for name in resolved if name not in trail.repairs]
+        state.done[node] = self._times[node] = state.clock
+        resolved = [name for name in list(state.repairs) if self._repair(name, node)]
+        if mistake and violation.nodes:
+            state.disorder = 0.0
+            is_skip = violation.kind == "skipped"
+            self.blame(
+                mistake, violation.nodes if is_skip else (), redo=[node] if is_skip else violation.nodes
+            )
+        return [name for name in resolved if name not in state.repairs]
 
-    def calls_for(self, move: Assessment) -> bool:
-        """Whether the move goes on with the last step, is owed as rework, or is new and in its place."""
-        is_new = move.node is not None and move.node not in self.trail.done
-        is_owed = any(move.node in nodes for nodes in self.trail.repairs.values())
-        goes_on = move.step == self.trail.last and move.step not in self.graph.counted
-        return goes_on or is_owed or (is_new and move.finding.score <= self.graph.threshold)
+    def hide(self, step: str, most: int | None = None) -> None:
+        """The step may have been done out of sight, that many times."""
+        state = self.state
+        accounted = state.done.keys() | state.reported | state.unseen
+        state.hidden.update(
+            [node for node in self.graph.occurrences.get(step, []) if node not in accounted][:most]
+        )
 
-    def starts_over(self, move: Assessment) -> bool:
-        """Whether most of the work is done, and the move as rework would have all of it done again."""
-        done, reported = list(self.trail.done), self.trail.reported
-        is_late = move.node in reported and len(done) > len(reported)
-        return is_late and bool(self.graph.follows[done, move.node].all())
+    def blame(self, mistake: str | None, absent: Collection[int], redo: Collection[int] = ()) -> None:
+        """These nodes are the subject of an alarm. Doing them, and those of `redo`, resolves it."""
+        state = self.state
+        state.reported.update(absent)
+        state.hidden.difference_update(absent)
+        state.unseen.difference_update(absent)
+        if mistake and (absent or redo):
+            state.repairs.setdefault(mistake, set()).update(absent, redo)
 
-    def lose_sight(self) -> None:
-        self.trail.hidden.update(_indices(self._ahead()))
+    def undo(self, node: int) -> None:
+        del self.state.done[node]
+        self._times[node] = 0
+
+    def overtakers(self, node: int) -> list[int]:
+        """The nodes that are done, and belong after this one. The earliest comes first."""
+        return sorted(indices(self._overtaken(node) > 0), key=self.state.done.__getitem__)
+
+    def skipped_by(self, node: int) -> Violation:
+        """What the graph has against a node that is done, now that more is known of its prerequisites."""
+        return self._early(node, self._undone())
 
     def ending(self) -> Violation:
         """What the graph has against ending here."""
-        absence = self._absence()
+        absence = self._cost_if_missing()
         missing = self._undone() & (absence > 0)
-        return Violation(rule_score(omitting(absence[missing]), ABSENCE_SHARE), "missing", _indices(missing))
+        return Violation(rule_score(omitting(absence[missing]), ABSENCE_SHARE), "missing", indices(missing))
 
     def unseen(self) -> tuple[str, ...]:
         """The required steps that only a gap can account for."""
-        return self._names(self._mask(self.trail.hidden | self.trail.unseen) & (self._absence() > 0))
+        return self._names(self._mask(self.state.hidden | self.state.unseen) & (self._cost_if_missing() > 0))
 
     def remaining(self) -> tuple[str, ...]:
-        return self._names(self._ahead() & (self._absence() > 0))
+        return self._names(self._ahead() & (self._cost_if_missing() > 0))
 
-    def may_be_complete(self) -> bool:
-        return not self._absence()[self._undone()].any()
+    def lacking(self) -> int:
+        """How many steps are left, counting each screw."""
+        return int(np.count_nonzero(self._ahead() & (self._cost_if_missing() > 0)))
 
     def due(self) -> tuple[str, ...]:
         """The steps that could come next: required ones if any are left, else optional ones."""
         ahead = self._ahead()
         ready = ahead & (self.graph.cost_if_present == 0) & ~(self.graph.follows & ahead).any(axis=1)
         too_late = self.graph.binding[self._times > 0].any(axis=0)
-        return self._names(ready & (self._absence() > 0)) or self._names(ready & ~too_late)
+        return self._names(ready & (self._cost_if_missing() > 0)) or self._names(ready & ~too_late)
 
     def owed(self) -> tuple[str, ...]:
         """The rework that could come next."""
-        owed = self._mask({node for nodes in self.trail.repairs.values() for node in nodes})
+        owed = self._mask(self.state.owed_nodes)
         return self._names(owed & ~(self.graph.follows & owed).any(axis=1))
 
     def _onward(self, step: str, node: int) -> Assessment:
-        if node in self.trail.reported:
+        if node in self.state.reported:
             return Assessment(step, node, rework=True)
         graph, undone = self.graph, self._undone()
         is_first = node == graph.occurrences[step][0]
-        findings = (
+        violations = (
             Violation(
                 rule_score(graph.cost_if_present[node], PRESENCE_SHARE),
                 "unexpected" if is_first else "repeated",
@@ -162,17 +160,19 @@ class GraphTracker:
             self._late(node),
             self._unusual(step, undone) if is_first else Violation(),
         )
-        if findings[0].score > graph.threshold:
+        if violations[0].score > graph.threshold:
             return Assessment(
-                step, node, finding=findings[0]
+                step, node, violation=violations[0]
             )  # it has no place, so its order is beside the point
-        worst = max(findings, key=lambda finding: finding.score)
-        return Assessment(step, node, finding=worst if worst.score else Violation())
+        worst = max(violations, key=lambda violation: violation.score)
+        return Assessment(step, node, violation=worst if worst.score else Violation())
 
     def _once_more(self, step: str, node: int) -> Assessment:
         surplus = self.graph.cost_of_repeat[step]
-        finding = Violation(rule_score(surplus, PRESENCE_SHARE), "repeated") if surplus else self._late(node)
-        return Assessment(step, node, finding=finding)
+        violation = (
+            Violation(rule_score(surplus, PRESENCE_SHARE), "repeated") if surplus else self._late(node)
+        )
+        return Assessment(step, node, violation=violation)
 
     def _early(self, node: int, undone: Mask) -> Violation:
         """The node's prerequisites are late, or will never come: whichever is likelier counts."""
@@ -183,7 +183,7 @@ class GraphTracker:
         needs = graph.needs[node, skipped]
         # The longer a step has been overdue, the more orders it breaks.
         overdue = graph.order[:, skipped][self._times > 0].sum(axis=0) + graph.order[node, skipped]
-        late = rule_score(self.trail.disorder + np.minimum(overdue, needs).sum(), ORDER_SHARE)
+        late = rule_score(self.state.disorder + np.minimum(overdue, needs).sum(), ORDER_SHARE)
         never = rule_score(omitting(needs), ABSENCE_SHARE)
         return Violation(min(late, never), "skipped", tuple(skipped.tolist()))
 
@@ -191,18 +191,18 @@ class GraphTracker:
         broken = self._overtaken(node)
         if not broken.any():
             return Violation()
-        score = rule_score(self.trail.disorder + broken.sum(), ORDER_SHARE)
-        return Violation(score, "out_of_order", _indices(broken > 0))
+        score = rule_score(self.state.disorder + broken.sum(), ORDER_SHARE)
+        return Violation(score, "out_of_order", indices(broken > 0))
 
     def _unusual(self, step: str, undone: Mask) -> Violation:
         habit, nodes = self.graph.habit, self.graph.habit_nodes
         if not habit or step not in habit.index or step in self.graph.stated:
             return Violation()
         number, ahead = habit.index[step], undone[nodes] & (nodes >= 0)
-        score = habit.score(habit.oddness(number, ahead, self.trail.latest))
+        score = habit.score(habit.oddness(number, ahead, self.state.latest))
         if score <= self.graph.threshold:
             return Violation(score)
-        lacking, overtaker = habit.culprits(number, ahead, self.trail.latest)
+        lacking, overtaker = habit.culprits(number, ahead, self.state.latest)
         if overtaker is None:
             return Violation(score, "skipped", (int(nodes[lacking]),))
         return Violation(score, "out_of_order", (int(nodes[overtaker]),))
@@ -213,14 +213,14 @@ class GraphTracker:
 
     def _rework(self, step: str, nodes: list[int], onward: Assessment) -> Assessment | None:
         """The step as a second go at a node, if a repair asks for that or its prerequisite was just done."""
-        trail = self.trail
-        blameless = onward.finding.score <= self.graph.threshold
-        done = [node for node in nodes if node in trail.done]
-        is_new = blameless and onward.node not in trail.done
+        state = self.state
+        blameless = onward.violation.score <= self.graph.threshold
+        done = [node for node in nodes if node in state.done]
+        is_new = blameless and onward.node not in state.done
         required = onward.node if is_new and self.graph.cost_if_missing[onward.node] else None
-        for owed in trail.repairs.values():
+        for owed in state.repairs.values():
             for node in filter(owed.__contains__, done):
-                if self._waits(node, owed & trail.reported):
+                if self._waits(node, owed & state.reported):
                     continue  # it repairs nothing until the skipped step is done
                 if required is None:
                     is_rework = not (blameless and self._waits(node, owed))
@@ -229,62 +229,62 @@ class GraphTracker:
                     is_rework = self._waits(required, owed) and self.graph.follows[node, self._times.argmax()]
                 if is_rework:
                     return Assessment(step, node, rework=True)
-        if is_new or (onward.finding.score == CERTAIN and not trail.alarmed):
+        if is_new or (onward.violation.score == CERTAIN and not state.alarmed):
             return None
         for node in done:
-            renewed = self._times > max(trail.done[node], trail.advanced - 1)
+            renewed = self._times > max(state.done[node], state.advanced - 1)
             if (renewed & (self.graph.order[node] > 0)).any():
                 return Assessment(step, node, rework=True)
         return None
 
-    def _advance(self, node: int) -> None:
-        trail = self.trail
-        trail.advanced = trail.clock
-        if node not in trail.reported:
-            trail.disorder += float(np.nan_to_num(self._overtaken(node), posinf=0).sum())
-        for nodes in (trail.reported, trail.hidden, trail.unseen):
+    def _advance(self, node: int, rework: bool) -> None:
+        state = self.state
+        state.advanced = state.clock
+        if not rework:
+            state.disorder += float(np.nan_to_num(self._overtaken(node), posinf=0).sum())
+        for nodes in (state.reported, state.hidden, state.unseen):
             nodes.discard(node)
-        if trail.hidden:
+        if state.hidden:
             # What it needs was done in the gap. What needs it was not, unless this is a later occurrence.
-            trail.unseen |= trail.hidden.intersection(_indices(self.graph.follows[node]))
-            trail.hidden -= trail.unseen
-            if trail.hidden.isdisjoint(self.graph.occurrences[self.graph.nodes[node]]):
-                trail.hidden.difference_update(_indices(self.graph.follows[:, node]))
+            state.unseen |= state.hidden.intersection(indices(self.graph.follows[node]))
+            state.hidden -= state.unseen
+            if state.hidden.isdisjoint(self.graph.occurrences[self.graph.nodes[node]]):
+                state.hidden.difference_update(indices(self.graph.follows[:, node]))
 
     def _repair(self, mistake: str, node: int) -> bool:
         """Work that rests on a faulty step has to be done again. Work that does not is sound."""
-        owed = self.trail.repairs[mistake]
+        owed = self.state.repairs[mistake]
         if self._waits(node, owed):
             owed.add(node)
-        elif not self.graph.follows[node, list(owed & self.trail.reported)].any():
+        elif not self.graph.follows[node, list(owed & self.state.reported)].any():
             owed.discard(node)
         if not owed:
-            del self.trail.repairs[mistake]
+            del self.state.repairs[mistake]
         return not owed
 
     def _waits(self, node: int, owed: set[int]) -> bool:
         others = owed.difference(self.graph.occurrences[self.graph.nodes[node]])
         return bool(self.graph.binding[node, list(others)].any())
 
-    def _absence(self) -> Values:
+    def _cost_if_missing(self) -> Values:
         """An optional step with a stated count, once begun, has to reach that count."""
         absence = self.graph.cost_if_missing.copy()
         for step, least in self.graph.counted.items():
             nodes = self.graph.occurrences.get(step, [])
-            if nodes and nodes[0] in self.trail.done:
+            if nodes and nodes[0] in self.state.done:
                 absence[nodes[:least]] = np.inf
         return absence
 
     def _ahead(self) -> Mask:
         """The nodes that nothing accounts for yet."""
-        return (self._times == 0) & ~self._mask(self.trail.reported | self.trail.unseen)
+        return (self._times == 0) & ~self._mask(self.state.reported | self.state.unseen)
 
     def _undone(self) -> Mask:
         """Those of them that no gap can have hidden."""
-        return self._ahead() & ~self._mask(self.trail.hidden)
+        return self._ahead() & ~self._mask(self.state.hidden)
 
     def _names(self, nodes: Mask) -> tuple[str, ...]:
-        return self.graph.names(_indices(nodes))
+        return self.graph.names(indices(nodes))
 
     def _mask(self, nodes: Collection[int]) -> Mask:
         mask = np.zeros(len(self._times), bool)
@@ -293,5 +293,5 @@ class GraphTracker:
         return mask
 
 
-def _indices(mask: Mask) -> tuple[int, ...]:
+def indices(mask: Mask) -> tuple[int, ...]:
     return tuple(np.flatnonzero(mask).tolist())

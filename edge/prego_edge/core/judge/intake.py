@@ -1,0 +1,154 @@
+"""From what the camera and the tools report, to steps of the unit that they belong to."""
+
+from collections.abc import Mapping
+
+from prego_edge.core.events import ToolEvent, Value
+from prego_edge.core.graph.budget import CERTAIN
+from prego_edge.core.judge import boundaries, verdicts
+from prego_edge.core.judge.boundaries import Report
+from prego_edge.core.judge.reports import Novelty, Reports, tally
+from prego_edge.core.judge.sightings import Sightings
+from prego_edge.core.judge.tracker import Violation
+from prego_edge.core.judge.unit import Unit
+from prego_edge.core.judge.visibility import Gap, Visibility
+from prego_edge.core.judge.workplace import Workplace
+from prego_edge.core.observations import StepSeen, Tick
+
+JUST_FINISHED_SECONDS = 10.0
+
+
+class Intake:
+    def __init__(
+        self, place: Workplace, visibility: Visibility, reports: Reports, idle_timeout: float
+    ) -> None:
+        self._place, self._visibility, self._idle_timeout = place, visibility, idle_timeout
+        self.reports = reports
+        self._sightings = Sightings(place.context.rules.timing, visibility, self._is_due)
+
+    @property
+    def in_first_step(self) -> bool:
+        last = self.reports.last
+        return last is not None and self.reports.under_way and self._place.context.openings.skips(last) == 0
+
+    def sighting(self, seen: StepSeen) -> None:
+        if self._place.unit.state.origin == "list":
+            self._place.unit.take(seen, "list")
+        elif self._sightings.weigh(seen):
+            self._motion(seen)
+        else:
+            self.reports.break_off()
+            self._visibility.see_work(seen.at)
+
+    def tick(self, tick: Tick) -> None:
+        if seen := self._sightings.tick(tick):
+            self._motion(seen)
+        self.reports.tick(tick, in_doubt=self._sightings.is_weighing)
+        if tick.working or (tick.sign and tick.sign.step == self._sightings.faint_step):
+            self._visibility.see_work(tick.at)
+            steps = self._place.unit.state.steps
+            if (
+                steps
+                and steps[-1].source == "motion"
+                and steps[-1].step == self.reports.last
+                and self.reports.under_way
+            ):
+                steps[-1].end = tick.at
+        self._visibility.has_seen = True
+
+    def lose_sight(self) -> None:
+        self._sightings.lose_sight()
+        self.reports.break_off()
+
+    def restart(self) -> None:
+        self._sightings = Sightings(self._place.context.rules.timing, self._visibility, self._is_due)
+        self.reports.restart()
+
+    def signal(self, step: str, at: float | None, ok: bool, values: Mapping[str, Value]) -> None:
+        """A tool's report. After a not-OK, its next OK is the same work done again."""
+        seen = StepSeen(step, at, at, at, tool=True)
+        unit = self._earlier_owner(seen) or self._place.unit
+        refused = [
+            each for each in unit.state.mistakes.open.values() if (each.kind, each.step) == ("not_ok", step)
+        ]
+        if not ok:
+            unit = self._not_ok(seen)
+        elif step not in unit.procedure_of(step).parts and not (
+            refused and unit.fit(step) not in ("due", "owed")
+        ):
+            unit = self._report(seen)
+        for each in refused if ok else ():
+            unit.resolve(each.mistake, at)
+        if values or not ok:
+            unit.emit(ToolEvent, at, serial=unit.state.serial, step=step, ok=ok, values=dict(values))
+        self._end_if_it_has_left(unit, at)
+
+    def _not_ok(self, seen: StepSeen) -> Unit:
+        place, gap = self._place, self._visibility.gap()
+        unit = self._earlier_owner(seen)
+        if unit is None:
+            is_last = seen.step == place.unit.tracker.state.last
+            owner = boundaries.owner_of_step(place.unit, seen.step, gap, timed_out=self._has_timed_out(seen))
+            if owner is boundaries.Owner.NEXT and not is_last:
+                place.end_unit(seen.at, gap)
+                place.begin_unit()
+            unit = place.unit
+        self._visibility.see_work(seen.at)
+        unit.report(Violation(CERTAIN, "not_ok"), seen.step, seen.at)
+        return unit
+
+    def _motion(self, seen: StepSeen) -> None:
+        unit = self._place.unit
+        procedure = unit.procedure_of(seen.step)
+        if seen.step in procedure.parts:
+            unit.state.places.note_motion(seen.step, (seen.at if seen.began is None else seen.began) or 0.0)
+        elif seen.step not in procedure.tool_steps:
+            self._end_if_it_has_left(self._report(seen), seen.at)
+        self._visibility.see_work(seen.at)
+        self.reports.see(seen.step)
+
+    def _report(self, seen: StepSeen) -> Unit:
+        """Returns the unit that it went to."""
+        place, visibility = self._place, self._visibility
+        earlier, report = self._earlier_owner(seen), Report(seen, visibility.gap())
+        match self.reports.classify(seen, earlier or place.unit):
+            case Novelty.GOES_ON if place.unit.is_counted(seen.step):
+                # One screw may have ended in the gap, and the next begun.
+                place.unit.allow_for(Gap(signs=frozenset([seen.step])))
+            case Novelty.ECHO:
+                tally(seen, earlier or place.unit)
+            case Novelty.AGAIN if not earlier:
+                place.take_again(report)
+            case Novelty.NEW if earlier:
+                place.judge(report, earlier)
+            case Novelty.NEW:
+                place.take_step(report, timed_out=self._has_timed_out(seen))
+                visibility.account_for_gap(seen.at)
+        visibility.see_work(seen.at)
+        return earlier or place.unit
+
+    def _earlier_owner(self, seen: StepSeen) -> Unit | None:
+        """The unit that has just been finished, if the step was its last, and the next has had none yet."""
+        unit, earlier = self._place.unit, self._place.earlier
+        if not earlier or not earlier.is_live or not earlier.is_complete or earlier.state.reason == "reset":
+            return None
+        # A tool's OK can come later still.
+        is_early = unit.state.count <= (seen.tool and earlier.state.camera_lead.get(seen.step, 0) > 0)
+        is_its_last = seen.step == earlier.tracker.state.last and unit.fit(seen.step) == "wrong"
+        return (
+            earlier
+            if is_early and earlier.ended_within(JUST_FINISHED_SECONDS, seen.at) and is_its_last
+            else None
+        )
+
+    def _end_if_it_has_left(self, unit: Unit, at: float | None) -> None:
+        if unit is not self._place.unit and unit.state.phase == "open":
+            verdicts.end(unit, at)
+            self._place.archive.put(unit.state)
+
+    def _has_timed_out(self, seen: StepSeen) -> bool:
+        return self._visibility.idle_seconds(seen.at) >= self._idle_timeout
+
+    def _is_due(self, step: str) -> bool:
+        unit = self._place.unit
+        is_next_units = unit.is_live and unit.is_finished and self._place.context.openings.skips(step) == 0
+        return is_next_units or (unit.state.phase != "closed" and unit.fit(step) == "due")

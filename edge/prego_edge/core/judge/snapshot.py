@@ -1,0 +1,75 @@
+"""The monitor's state as it is saved, and the way from the first format to this one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.judge.boundaries import Overlap
+from prego_edge.core.judge.reports import Reports
+from prego_edge.core.judge.state import UnitState
+from prego_edge.core.judge.visibility import Visibility
+from prego_edge.errors import PregoError
+
+FORMAT = 2
+
+
+@dataclass
+class Snapshot:
+    format: int
+    rules: str  # their fingerprint
+    opened: int  # cycles so far
+    unit: UnitState | None = None
+    overlap: Overlap | None = None
+    earlier: UnitState | None = None
+    leftover: UnitState | None = None
+    visibility: Visibility = field(default_factory=Visibility)
+    reports: Reports = field(default_factory=Reports)
+
+
+_SNAPSHOT = TypeAdapter(Snapshot)
+
+
+def dump(snapshot: Snapshot) -> dict[str, Any]:
+    return _SNAPSHOT.dump_python(snapshot, mode="json")
+
+
+def load(saved: Any, rules: Rules) -> Snapshot:
+    if saved["format"] == 1:
+        saved = _from_format_1(saved, rules)
+    if saved["format"] != FORMAT:
+        raise PregoError(f"the saved cycle has format {saved['format']}, but this PREGO reads up to {FORMAT}")
+    return _SNAPSHOT.validate_python(saved)
+
+
+def _from_format_1(saved: dict[str, Any], rules: Rules) -> dict[str, Any]:
+    """It held the open cycle alone, with nodes that have a meaning only under the same rules."""
+    upgraded = {
+        "format": FORMAT,
+        "rules": saved["rules"],
+        "opened": saved["opened"],
+        "visibility": {"paused": saved["paused"]},
+    }
+    if not (cycle := saved["cycle"]):
+        return upgraded
+
+    def nodes(trail: dict[str, Any]) -> list[str]:
+        is_same = saved["rules"] == rules.fingerprint
+        return list(rules.procedures[trail["procedure"]].graph(trail["variant"]).nodes) if is_same else []
+
+    history, sightings, signals = cycle["history"], cycle["sightings"], cycle["signals"]
+    first = cycle["count"] - len(history)
+    unit = {
+        "trackers": [trail | {"nodes": nodes(trail)} for trail in cycle["trails"]],
+        "origin": "live" if cycle["ends_by_itself"] else "video",
+        "phase": "open",
+        "cycle": cycle["name"],
+        "identity": "scanned" if cycle["commanded"] else "unnamed",
+        "named_variant": cycle["variant"],
+        "steps": [{"index": index, "step": step} for index, step in enumerate(history, first)],
+        "camera_lead": {step: sightings.get(step, 0) - signals.get(step, 0) for step in sightings | signals},
+        **{key: cycle[key] for key in ("serial", "count", "mistakes", "worst", "paper_rule")},
+    }
+    last = history[-1] if history else None
+    return upgraded | {"unit": unit, "reports": {"last": last, "under_way": last in sightings}}
