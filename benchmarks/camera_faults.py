@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import show_limit
-from prego_edge.vision.camera.capture import CameraSettings, open_camera
+from prego_edge.vision.camera import open_camera
+from prego_edge.vision.camera.capture import CameraSettings
 from prego_edge.vision.frames import Sampling
 from tests.support.broker_fixtures import wait_until
 from tests.support.mjpeg import FPS, MjpegCamera, number_in

@@ -97,6 +97,10 @@ def boot(root):
     cpuinfo = root / "tmp/cpuinfo"
     cpuinfo.write_text("".join(f"processor\t: {core}\n{ORIN_CORE}\n" for core in range(os.cpu_count())))
     sh("mount", "--bind", cpuinfo, root / "proc/cpuinfo")
+    # As many cores again are offline, as in some of an Orin's power modes.
+    (cores := root / "tmp/cores").write_text(f"0-{2 * os.cpu_count() - 1}\n")
+    for listing in ("possible", "present"):
+        sh("mount", "--bind", cores, root / "sys/devices/system/cpu" / listing)
     sh("chroot", root, "systemd-machine-id-setup")
 
 

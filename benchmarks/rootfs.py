@@ -113,7 +113,9 @@ def _build_stand_in(package: Path, target: Target) -> None:
         (tree / folder).mkdir(parents=True)
     (tree / "usr/bin" / python).symlink_to(f"/opt/python/bin/{python}")
     (tree / "usr/lib" / python).symlink_to(f"/opt/python/lib/{python}")
-    (tree / "etc/nv_tegra_release").write_text(f"# R{target.l4t} (release), REVISION: 0.0\n")
+    (tree / "etc/nv_tegra_release").write_text(
+        f"# R{target.l4t} (release), REVISION: {target.l4t_revision}.0\n"
+    )
     (tree / "DEBIAN/control").write_text(
         f"Package: jetpack-stand-in\nVersion: 1\nArchitecture: {target.arch}\nMaintainer: none\n"
         f"Provides: {python}, python3-numpy, libopencv-python\nDescription: stand-in\n"

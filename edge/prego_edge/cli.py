@@ -15,6 +15,8 @@ from prego_edge import __version__, commands
 from prego_edge.core.wording import printable
 from prego_edge.errors import PregoError
 
+EXTRAS = {"transformers": "paper", "amqtt": "demo"}
+
 
 def main() -> None:
     run_program("prego-edge", "Watch a build, and publish its steps, mistakes and verdict.", commands)
@@ -60,7 +62,7 @@ def run_program(name: str, summary: str, package: ModuleType) -> None:
     except OSError as error:
         _fail(name, f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
-        extra = "export" if name == "prego-export" else "llm"
+        extra = EXTRAS.get(error.name or "", "export" if name == "prego-export" else "llm")
         _fail(name, f"this needs the Python module '{error.name}'; install prego with its [{extra}] extra")
 
 

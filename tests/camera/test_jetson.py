@@ -8,7 +8,11 @@ from pathlib import Path
 import pytest
 
 import prego_edge
-from prego_edge.vision.camera.capture import CameraSettings, open_camera
+from prego_edge.vision.camera import open_camera
+from prego_edge.vision.camera.capture import CameraSettings
+from prego_edge.vision.camera.messages import Job
+from prego_edge.vision.camera.opening import pipeline
+from prego_edge.vision.camera.source import parse_source
 from prego_edge.vision.frames import Sampling
 from tests.support.broker_fixtures import wait_until
 from tests.support.mjpeg import MjpegCamera
@@ -17,8 +21,8 @@ SYSTEM_PYTHON = "/usr/bin/python3"
 PROGRAM = """
 import json, sys
 from pathlib import Path
-import cv2
-from prego_edge.vision.camera import opening
+from prego_edge.vision.camera import opening, worker
+from prego_edge.vision.camera.decoder_log import DecoderLog
 from prego_edge.vision.camera.messages import Job
 from prego_edge.vision.camera.source import parse_source
 from prego_edge.vision.frames import Sampling
@@ -27,16 +31,15 @@ source, has_nvidia = sys.argv[1], sys.argv[2] == "True"
 opening.JETSON_RELEASE = Path("/")
 pipeline = opening.pipeline
 if has_nvidia:
-    opening.pipeline = lambda job: (
-        pipeline(job)
+    opening.pipeline = lambda *arguments: (
+        pipeline(*arguments)
         .replace("nvarguscamerasrc sensor-id=1", "videotestsrc is-live=true")
         .replace("(memory:NVMM)", "")
         .replace("nvvidconv interpolation-method=Smart", "videoconvert ! videoscale")
     )
-if cv2.__version__.startswith("4.6."):  # Debian 12's, which is older than JetPack's
-    opening._timeouts = lambda *_: []
 job = Job(parse_source(source), Sampling(5, 64, 48), (320, 240, 30), turns=1, origin=0)
-opened, decoder = opening.open_capture(job, lambda seconds: None)
+opened, decoder = opening.Opener(job, lambda seconds: None, DecoderLog()).open()
+assert opened.grab() and worker._is_key_frame(opened, decoder) in (True, False)
 print(json.dumps([decoder, opened.read()[1].shape]))
 """
 
@@ -75,6 +78,11 @@ def test_http_is_decoded_in_the_pipeline(open_on_a_jetson):
         assert open_on_a_jetson(server.url) == SCALED
     finally:
         server.close()
+
+
+def test_the_hardware_is_asked_to_scale_by_16_at_most():
+    job = Job(parse_source("rtsp://camera/"), Sampling(5, 64, 112), (1280, 720, 30), turns=0, origin=0)
+    assert "BGRx,width=240,height=224 " in pipeline(job, (3840, 2160))
 
 
 @pytest.mark.skipif(Path("/etc/nv_tegra_release").exists(), reason="needs a machine without a CSI camera")

@@ -14,9 +14,11 @@ import numpy as np
 import psutil
 import pytest
 
+from prego_edge.doctor.camera import check_camera
 from prego_edge.vision.camera import live as camera_live
+from prego_edge.vision.camera import open_camera
 from prego_edge.vision.camera import source as camera_source
-from prego_edge.vision.camera.capture import CameraSettings, open_camera
+from prego_edge.vision.camera.capture import CameraSettings
 from prego_edge.vision.frames import Sampling
 from prego_edge.vision.video import read_frames
 from tests.support.broker_fixtures import wait_until
@@ -201,6 +203,7 @@ def test_a_killed_program_leaves_no_capture_behind(rtsp):
     rtsp.start(max_readers=1)
     program = f"""if True:
         import time
+        from prego_edge.vision.camera import open_camera
         from prego_edge.vision.camera.capture import *
         open_camera(CameraSettings(source="{rtsp.url}"), Sampling(5, 32, 32))
         time.sleep(600)"""
@@ -261,3 +264,41 @@ def test_python_files_in_the_working_folder_are_not_run(tmp_path, opened, monkey
             assert np.argmax(next_frame(opened("camera")).image[0, 0]) == 2
         finally:
             ffmpeg.kill()
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        b"Content-Type: image/jpeg\r\nContent-Length: %(size)d\r\n\r\n%(jpeg)s\r\n--frame\r\n",
+        b"\r\n--frame\r\nContent-Type: image/jpeg\r\nX-Timestamp: 1.5\r\n\r\n%(jpeg)s",
+        b"frame\nContent-Length: %(size)d\n\n%(jpeg)s\n",
+    ],
+    ids=["boundary last", "no length", "no dashes or type"],
+)
+def test_mjpeg_is_read_however_a_camera_frames_it(mjpeg, opened, part):
+    mjpeg.part = part
+    camera = opened(mjpeg.url)
+    numbers = [number_in(next_frame(camera).image) for _ in range(5)]
+    assert numbers == sorted(set(numbers)) and numbers[-1] <= mjpeg.number
+    assert camera.status().damaged == 0
+
+
+def test_a_camera_that_offers_udp_only_is_read(rtsp, opened):
+    rtsp.transport = "udp"
+    rtsp.start()
+    assert next_frame(opened(rtsp.url)).image.any()
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(401, "password"), (404, "this path"), (503, "too many viewers"), (500, "its own"), (200, "a web page")],
+)
+def test_a_camera_that_cannot_be_used_gets_its_true_cause(mjpeg, opened, status, cause):
+    mjpeg.status, mjpeg.kind = status, "text/html"
+    camera = opened(mjpeg.url)
+    assert cause in wait_until(lambda: camera.status().fault)
+
+
+def test_doctor_waits_as_the_service_does_for_a_camera_that_wakes_slowly(mjpeg):
+    mjpeg.wakes_in = 5
+    assert [each.level for each in check_camera(CameraSettings(source=mjpeg.url), None)] == ["ok"]

@@ -89,7 +89,8 @@ class Scripted(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((time.monotonic(), self.headers["Authorization"], request))
-        status, headers, body = self.server.reply(request)
+        is_python = self.headers["User-Agent"].startswith("Python")  # which Cloudflare turns away
+        status, headers, body = (403, {}, {}) if is_python else self.server.reply(request)
         with suppress(OSError):
             self.send_response(status)
             for header in headers.items():
@@ -214,3 +215,37 @@ def test_a_missing_key_is_refused_at_the_start(server):
     settings = LlmSettings(endpoint={"url": server.url, "key_env": "NOT_SET_ANYWHERE"})
     with pytest.raises(PregoError, match="the variable NOT_SET_ANYWHERE: expected the key"):
         open_anticipator(settings, learn(RUNS), wait=False)
+
+
+@pytest.mark.parametrize(
+    "logprobs",
+    [
+        {"top_logprobs": [{"F": -9.0, "B": -3.1, "\n": -4.0}]},
+        {"tokens": ["F"], "top_logprobs": [{"F": -0.7, "B": -9.0, "\n": -4.0}]},
+        {"tokens": ["F"], "token_logprobs": [-0.1], "top_logprobs": [{"B": -3.1, "F": -9.0}]},
+    ],
+)
+def test_tokens_that_overwrite_each_other_do_not_invert_the_forecast(server, logprobs):
+    server.reply = lambda _: (200, {}, {"choices": [{"text": " F", "logprobs": logprobs}]})
+    assert best(studied(server.url).answer(AFTER_TWO)) == "wheel"
+    assert "logprobs" not in server.requests[-1][-1]
+
+
+def test_tokens_that_are_spelt_alike_add_up(server):
+    listed = [{"token": token, "logprob": value} for token, value in [("▁F", -1), ("B", -0.9), ("F", -1.5)]]
+    choice = {"message": {"content": "B"}, "logprobs": {"content": [{"top_logprobs": listed * 2}]}}
+    server.reply = lambda _: (200, {}, {"choices": [choice]})
+    assert best(studied(server.url, endpoint={"chat": True}).answer(AFTER_TWO)) == "wheel"
+
+
+def test_a_model_that_wants_max_completion_tokens_gets_it_from_then_on(server):
+    complaint = {
+        "error": {"message": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."}
+    }
+    server.reply = lambda request: (
+        (400, {}, complaint) if "max_tokens" in request else completion("F", {"F": -0.1})
+    )
+    model = studied(server.url, endpoint={"chat": True})
+    for _ in range(2):
+        model.answer(AFTER_TWO)
+    assert [request.get("max_completion_tokens") for *_, request in server.requests] == [None, 1, 1]

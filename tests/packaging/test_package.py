@@ -1,3 +1,4 @@
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +38,7 @@ def test_it_brings_its_dependencies_but_never_shadows_jetpacks(unpacked):
     names = {path.name for path in (unpacked / "opt/prego/lib/python3.12/site-packages").iterdir()}
     assert names >= {"prego_edge", "onnxruntime", "av", "paho", "pydantic", "yaml", "typer", "cuda"}
     assert not names & {"numpy", "cv2", "tensorrt", "torch", "prego_export"}
-    assert any(name.startswith("cuda_bindings-13.") for name in names)
+    assert any(name.startswith("cuda_bindings-13.2.") for name in names)
     assert "include-system-site-packages = true" in (unpacked / "opt/prego/pyvenv.cfg").read_text()
 
 
@@ -71,7 +72,34 @@ def test_a_llama_wheel_is_carried_with_each_library_once(unpacked):
 
 def test_jetpack_6_gets_the_bindings_of_its_own_cuda(native_package):
     listing = subprocess.check_output(["dpkg-deb", "--contents", native_package], text=True)
-    assert "python3.10/site-packages/cuda_bindings-12." in listing and "llama_cpp/" not in listing
+    assert "python3.10/site-packages/cuda_python-12.6." in listing and "llama_cpp/" not in listing
+
+
+def test_every_wheel_is_a_pinned_one(unpacked, native_package):
+    listings = {
+        "6.2": subprocess.check_output(["dpkg-deb", "--contents", native_package], text=True),
+        "7.2": " ".join(map(str, unpacked.rglob("*.dist-info"))),
+    }
+    for jetpack, listing in listings.items():
+        pins = set(find_target(jetpack).pins.read_text().replace("-", "_").splitlines())
+        wheels = {
+            f"{name.lower()}=={version}"
+            for name, version in re.findall(r"/(\w+)-([\w.]+)\.dist-info", listing)
+        }
+        assert len(wheels) > 15
+        assert {wheel.split("==")[0] for wheel in wheels - pins} <= {"prego", "llama_cpp_python"}
+
+
+def test_the_copyright_file_has_every_wheel_and_library(unpacked):
+    text = (unpacked / "usr/share/doc/prego-edge/copyright").read_text()
+    entries = {
+        name: rest for name, *rest in re.findall(r"Component: (\S+).*\nLicense: (.+)\nSource: (.+)", text)
+    }
+    assert len(entries) == text.count("Component:") > len(list(unpacked.rglob("*.dist-info")))
+    assert entries["x264"][0] == "GPL-2.0-or-later" and entries["onnxruntime"][0] == "MIT License"
+    assert [name for name, (licence, _) in entries.items() if licence == "not stated"] == ["llama_cpp_python"]
+    assert all(source.startswith("https://") for _, source in entries.values())
+    assert all(library.name in text for library in unpacked.rglob("*.libs/*"))
 
 
 @pytest.mark.parametrize(

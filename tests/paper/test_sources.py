@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from prego_edge.bundle.runfile import read_runs
+from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
 from prego_export.paper.benchmark import ASSEMBLY, MINIROAD, OADTR, TRUE, read_benchmarks
 from prego_export.paper.sources.importing import import_benchmarks
@@ -182,3 +184,40 @@ def test_the_annotations_complete_the_papers_repository(tmp_path):
 def test_a_bad_download_is_refused_with_its_cause(tmp_path, files, message):
     with pytest.raises(PregoError, match=message):
         import_benchmarks(write(tmp_path, files))
+
+
+def test_captaincook_is_sorted_into_correct_faulty_and_other_runs(tmp_path):
+    def recording(name, *steps, activity=5):
+        annotations = [
+            {
+                "description": text,
+                "start_time": at,
+                "end_time": at + (at >= 0),
+                "errors": [{"tag": tag}] if tag else [],
+            }
+            for text, at, tag in steps
+        ]
+        has_error = any(tag for *_, tag in steps)
+        return {
+            "recording_id": name,
+            "activity_id": activity,
+            "is_error": has_error,
+            "step_annotations": annotations,
+        }
+
+    weigh, boil = "Weigh -Weigh the beans (0.8oz-0.12 oz)", "Boil-Boil water"
+    recordings = [
+        recording("5_1", (boil, 9.004, None), (weigh, 2, None)),
+        recording("5_2", (weigh, -1, "Missing Step"), (boil, 2, "Order Error")),
+        recording("5_3", (weigh, 1, "Measurement Error")),
+        recording("4_1", (boil, 1, None), activity=4),
+    ]
+    write(tmp_path, {"in/annotation_json/error_annotations.json": recordings})
+    export("import-benchmark", tmp_path / "in", "-o", tmp_path / "out")
+    runs = {file.stem: read_runs(file) for file in (tmp_path / "out/captaincook4d").glob("*/*")}
+    weigh, boil = "Weigh the beans (0.8oz-0.12 oz)", "Boil water"
+    assert runs == {
+        "correct": [Run("5_1", (RunStep(weigh, 2, 3), RunStep(boil, 9, 10)), "coffee")],
+        "faulty": [Run("5_2", (RunStep(boil, 2, 3, "wrong_order"),), "coffee", missing=(weigh,))],
+        "other": [Run("5_3", (RunStep(weigh, 1, 2),), "coffee")],
+    }

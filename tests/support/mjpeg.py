@@ -31,6 +31,8 @@ class MjpegCamera:
     def __init__(self):
         self.silent = self.damaged = False
         self.clients = 0
+        self.status, self.kind, self.wakes_in = 200, "multipart/x-mixed-replace; boundary=frame", 0
+        self.part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %(size)d\r\n\r\n%(jpeg)s\r\n"
         self._started = time.monotonic()
         self._closed = False
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -43,13 +45,13 @@ class MjpegCamera:
         return int((time.monotonic() - self._started) * FPS)
 
     def send_frames(self, output):
+        time.sleep(self.wakes_in)
         while not self._closed:
             time.sleep(1 / FPS)
             if not self.silent:
                 jpeg = cv2.imencode(".jpg", numbered(self.number))[1].tobytes()
                 jpeg = jpeg[: len(jpeg) // 2] if self.damaged else jpeg
-                head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
-                output.write(head + jpeg + b"\r\n")
+                output.write(self.part % {b"size": len(jpeg), b"jpeg": jpeg})
 
     def close(self):
         self._closed = True
@@ -60,9 +62,12 @@ class MjpegCamera:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.camera.clients += 1
-        self.send_response(200)
-        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.send_response(self.server.camera.status)
+        self.send_header("Content-Type", self.server.camera.kind)
         self.end_headers()
+        if not self.server.camera.kind.startswith("multipart"):
+            self.wfile.write(b"<html>Camera</html>")
+            return
         with suppress(ConnectionError):
             self.server.camera.send_frames(self.wfile)
 

@@ -23,6 +23,7 @@ class RtspCamera:
         self.port, self._api_port = free_port(), free_port()
         self.url = f"rtsp://127.0.0.1:{self.port}/camera"
         self._server = self._feed = None
+        self.transport = "tcp"
 
     def start(self, video=None, *, loop=True, copy=False, login=None, max_readers=0):
         """Serve a file in real time, an HTTP camera or a test pattern. `copy` sends H.264 as it is.
@@ -36,7 +37,7 @@ class RtspCamera:
         elif video:
             source = ["-re", "-stream_loop", "-1" if loop else "0", "-i", str(video)]
         encoding = ["-c:v", "copy"] if copy else [*STREAM_ENCODING, "-g", "10", "-threads", "1"]
-        output = ["-an", *encoding, "-f", "rtsp", "-rtsp_transport", "tcp", self.url]
+        output = ["-an", *encoding, "-f", "rtsp", "-rtsp_transport", self.transport, self.url]
         self._feed = subprocess.Popen(["ffmpeg", "-nostdin", "-v", "error", *source, *output])
         wait_until(lambda: self._path().get("ready"))
 
@@ -63,7 +64,9 @@ class RtspCamera:
             "logLevel": "error",
             "readTimeout": "1h",
             "rtspAddress": f"127.0.0.1:{self.port}",
-            "rtspTransports": ["tcp"],
+            "rtspTransports": [self.transport],
+            "rtpAddress": f"127.0.0.1:{(even := free_port() & ~1)}",
+            "rtcpAddress": f"127.0.0.1:{even + 1}",
             "api": True,
             "apiAddress": f"127.0.0.1:{self._api_port}",
             **dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False),

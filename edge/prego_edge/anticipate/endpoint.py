@@ -1,15 +1,18 @@
 """One completion from an OpenAI-compatible server."""
 
 import json
+import math
 import os
 import time
 import urllib.error
 import urllib.request
+from collections import defaultdict
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from typing import Any
 
+from prego_edge import __version__
 from prego_edge.anticipate.model import Unavailable
 from prego_edge.anticipate.settings import Endpoint
 from prego_edge.errors import PregoError
@@ -17,6 +20,8 @@ from prego_edge.system.files import MIB, read_text
 
 MAX_REPLY = 4 * MIB
 LONGEST_RETRY_AFTER = 60
+NEW_LENGTH_KEY = "max_completion_tokens"
+SPACE_MARKS = str.maketrans("▁Ġ", "  ")  # of servers that show a tokenizer's own pieces
 INSTRUCTION = "Continue the text. Answer with the next symbol only."
 
 
@@ -42,7 +47,9 @@ class Client:
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint, self._timeout = endpoint, timeout
         self._opener = urllib.request.build_opener(_NoRedirects)
-        self._headers = {"Content-Type": "application/json"}
+        # Cloudflare, which stands before many servers, turns Python's own name away.
+        self._headers = {"Content-Type": "application/json", "User-Agent": f"prego/{__version__}"}
+        self._length_key = "max_tokens"
         if key := _read_key(endpoint):
             self._headers["Authorization"] = f"Bearer {key}"
 
@@ -59,18 +66,23 @@ class Client:
             path, request["prompt"], asking = "completions", prompt, {"logprobs": alternatives}
         reply = self._post(path, request | asking if alternatives else request)
         try:
-            return _completion(json.loads(reply)["choices"][0])
+            return _completion(json.loads(reply)["choices"][0], alternatives)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise PregoError(f"{self._endpoint.url}: the reply is not an OpenAI completion") from None
 
     def _post(self, path: str, body: dict[str, Any]) -> bytes:
         url = self._endpoint.url
-        request = urllib.request.Request(f"{url}/{path}", json.dumps(body).encode(), self._headers)
+        named = {self._length_key if key == "max_tokens" else key: value for key, value in body.items()}
+        request = urllib.request.Request(f"{url}/{path}", json.dumps(named).encode(), self._headers)
         try:
             with self._opener.open(request, timeout=self._timeout) as response:
                 return response.read(MAX_REPLY)
         except urllib.error.HTTPError as error:
             with error:
+                # OpenAI's newer models ask for this name. Older servers would ignore it, and write on.
+                if self._length_key != NEW_LENGTH_KEY and NEW_LENGTH_KEY.encode() in _start_of(error):
+                    self._length_key = NEW_LENGTH_KEY
+                    return self._post(path, body)
                 raise _refusal(url, error.code, error.headers.get("Retry-After", "")) from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
@@ -79,6 +91,13 @@ class Client:
             raise Unavailable(
                 f"{url}: no answer: {cause if isinstance(cause, OSError) else 'bad HTTP'}"
             ) from None
+
+
+def _start_of(error: urllib.error.HTTPError) -> bytes:
+    try:
+        return error.read(4096)
+    except (OSError, HTTPException):
+        return b""
 
 
 def _read_key(endpoint: Endpoint) -> str | None:
@@ -101,8 +120,10 @@ def _refusal(url: str, status: int, retry_after: str) -> PregoError:
         return Unavailable(f"{url}: the server failed (HTTP {status})", _seconds(retry_after))
     if status in (400, 422):
         return Rejected(f"{url}: request rejected (HTTP {status}); check llm.context, and model and chat")
-    hint = "check the key" if status in (401, 403) else "check the URL, and model and chat"
-    return PregoError(f"{url}: refused (HTTP {status}); {hint}")
+    hints = {401: "check the key", 403: "check the key's rights, and any firewall before the server"}
+    return PregoError(
+        f"{url}: refused (HTTP {status}); {hints.get(status, 'check the URL, and model and chat')}"
+    )
 
 
 def _seconds(retry_after: str) -> float:
@@ -115,16 +136,35 @@ def _seconds(retry_after: str) -> float:
         return 0
 
 
-def _completion(choice: dict[str, Any]) -> Completion:
+def _completion(choice: dict[str, Any], asked: int) -> Completion:
     text = choice["message"]["content"] if "message" in choice else choice["text"]
     reported = choice.get("logprobs") or {}
     if reported.get("content"):  # chat, and llama.cpp's completions too
         pairs = [(each["token"], each["logprob"]) for each in reported["content"][0]["top_logprobs"]]
     else:
-        pairs = list(((reported.get("top_logprobs") or [None])[0] or {}).items())
+        top = (reported.get("top_logprobs") or [None])[0] or {}
+        if _has_collisions(top, reported.get("tokens") or [str(text).strip(" ")], asked):
+            return Completion(str(text), None)
+        pairs = list(top.items())
     # Without a token, as at the end of the text, even a server that has them reports nothing.
     if text and not reported:
         return Completion(str(text), None)
-    # Servers write minus infinity as null, or as a huge number.
-    usable = {str(token): float(value) for token, value in pairs if value is not None and -1e3 < value < 1}
-    return Completion(str(text or ""), usable)
+    chances: dict[str, float] = defaultdict(float)
+    for token, value in pairs:
+        # Servers write minus infinity as null, or as a huge number. Two tokens may be spelt alike.
+        if value is not None and -700 < value < 1:
+            chances[str(token).translate(SPACE_MARKS)] += math.exp(value)
+    return Completion(str(text or ""), {token: math.log(chance) for token, chance in chances.items()})
+
+
+def _has_collisions(top: dict[str, float | None], chosen: list[str], asked: int) -> bool:
+    """Whether a rare token has overwritten a likely one that is spelt alike, as in vLLM with Llama 2.
+
+    Then the greedy choice is not the likeliest, or a key in a list that is short has a value below its rank.
+    """
+    listed = {token: value for token, value in top.items() if value is not None}
+    values, first = list(listed.values()), next(iter(chosen), "")
+    if first not in listed:
+        return False
+    is_ranked = first == next(iter(listed)) and len(top) < asked
+    return listed[first] < max(values) - 0.01 or (is_ranked and values != sorted(values, reverse=True))

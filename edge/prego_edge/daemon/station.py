@@ -16,7 +16,7 @@ from prego_edge.daemon.status import Reading
 from prego_edge.errors import PregoError
 from prego_edge.system import clock
 from prego_edge.transport.commands import Command, Dismiss, Plain, ReportStep, Start
-from prego_edge.vision.camera.capture import open_camera
+from prego_edge.vision.camera import open_camera
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.inference.recognizer import Recognizer
 from prego_edge.vision.perception import LOST_AFTER

@@ -11,13 +11,15 @@ from prego_edge.daemon.diagnosis import PICTURE_FAULTS
 from prego_edge.doctor.findings import Finding, fail, ok
 from prego_edge.errors import PregoError
 from prego_edge.system.files import replacing
-from prego_edge.vision.camera.capture import CameraSettings, CameraStatus, open_camera
+from prego_edge.vision.camera import open_camera
+from prego_edge.vision.camera.capture import CameraSettings, CameraStatus
+from prego_edge.vision.camera.messages import NO_FRAMES, NOTHING_YET
 from prego_edge.vision.frames import Frame, Preview, Sampling
 from prego_edge.vision.perception import Perception
 from prego_edge.vision.picture import FROZEN_AFTER, PictureCheck
 
 PREVIEW = Preview(5, 1280, 720)
-FIRST_FRAME_WAIT = 30.0
+FIRST_FRAME_WAIT = 45.0
 # Long enough for the exposure to settle, and for a frozen or unfamiliar picture to show.
 WATCH_SECONDS = max(FROZEN_AFTER, LONGEST_FIRST_GLANCE) + 1
 SOURCE_FIX = "check the cable or address in camera.source, and that no other program has the camera"
@@ -71,11 +73,15 @@ def take_snapshot(settings: CameraSettings, path: Path) -> Iterator[Finding]:
         yield ok(f"{path}: both hands and the whole part should be in the picture, upright")
 
 
+def _may_come(status: CameraStatus, frames: list[Frame]) -> bool:
+    return status.fault is None or (status.fault in NOTHING_YET and not frames)
+
+
 def _watch(settings: CameraSettings, sampling: Sampling) -> tuple[list[Frame], CameraStatus]:
     frames: list[Frame] = []
     deadline = time.monotonic() + FIRST_FRAME_WAIT
     with closing(open_camera(settings, sampling)) as camera:
-        while time.monotonic() < deadline and not camera.finished and not camera.status().fault:
+        while time.monotonic() < deadline and not camera.finished and _may_come(camera.status(), frames):
             if frame := camera.read(0.1):
                 frames.append(frame)
                 if frame.at - frames[0].at >= WATCH_SECONDS:
@@ -83,4 +89,4 @@ def _watch(settings: CameraSettings, sampling: Sampling) -> tuple[list[Frame], C
         status = camera.status()
     if frames and camera.is_file:
         return frames, status
-    raise PregoError(f"{status.source}: {status.fault or 'no frames arrive'}")
+    raise PregoError(f"{status.source}: {status.fault or NO_FRAMES}")

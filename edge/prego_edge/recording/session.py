@@ -13,7 +13,8 @@ from prego_edge.recording.marks import Marks
 from prego_edge.recording.prompter import Prompter, say
 from prego_edge.recording.steps import check_steps
 from prego_edge.system.files import replacing
-from prego_edge.vision.camera.capture import Camera, CameraSettings, open_camera
+from prego_edge.vision.camera import open_camera
+from prego_edge.vision.camera.capture import Camera, CameraSettings
 from prego_edge.vision.frames import Frame, Preview
 from prego_edge.vision.picture import PictureCheck
 from prego_edge.vision.video_writer import writing_video

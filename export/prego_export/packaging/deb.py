@@ -9,7 +9,8 @@ from pathlib import Path
 
 from prego_edge import __version__
 from prego_edge.errors import PregoError
-from prego_edge.system.files import replacing
+from prego_edge.system.files import replacing, scratch_beside
+from prego_export.packaging.copyright import copyright_text
 from prego_export.packaging.environment import make_environment
 from prego_export.packaging.targets import Target, find_target
 from prego_export.packaging.tools import run
@@ -64,13 +65,15 @@ class Package:
 
 
 def build_package(target: Target, output: Path, llama_wheel: Path | None = None) -> None:
-    with replacing(output) as draft, tempfile.TemporaryDirectory() as scratch:
-        tree = Path(scratch)
+    with replacing(output) as draft, scratch_beside(Path(tempfile.gettempdir(), NAME)) as tree:
         make_environment(tree / "opt/prego", target, llama_wheel)
         for name, place in PLACES.items():
             (tree / place).mkdir(parents=True, exist_ok=True)
             copy = shutil.copyfile(systemd_folder() / name, tree / place / name)
             copy.chmod(0o755 if copy.read_bytes().startswith(b"#!") else 0o644)
+        packages, notes = f"opt/prego/{target.site_packages}", tree / "usr/share/doc" / NAME
+        notes.mkdir(parents=True)
+        (notes / "copyright").write_text(copyright_text(tree / packages, f"/{packages}"), encoding="utf-8")
         (tree / "DEBIAN/control").write_text(_control(tree, target, has_llama=llama_wheel is not None))
         # The workstation's umask must not decide what the service's user can read.
         run("chmod", "-R", "u=rwX,go=rX", tree, failure="cannot set permissions")

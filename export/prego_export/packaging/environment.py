@@ -27,14 +27,13 @@ def make_environment(folder: Path, target: Target, llama_wheel: Path | None) -> 
     """Fill `folder`, which the device will know as /opt/prego. Nothing of the target is run."""
     declared = metadata.requires("prego") or []
     requirements = [each for each in declared if "extra ==" not in each]
-    # Bindings of a newer CUDA install without complaint, and then fail on the older driver.
-    requirements.append(f"cuda-bindings=={target.cuda}.*")
+    requirements.append(target.cuda_bindings)
     if llama_wheel:
         _check_llama_wheel(llama_wheel)
         requirements.append(llama_wheel.resolve().as_uri())
         requirements += [each.split(";")[0] for each in declared if each.endswith("extra == 'llm'")]
 
-    packages = folder / f"lib/python{target.python}/site-packages"
+    packages = folder / target.site_packages
     _install(requirements, packages, target)
     _drop_repeated_libraries(packages)
     _copy_prego(packages)
@@ -63,17 +62,18 @@ def _install(requirements: list[str], packages: Path, target: Target) -> None:
     packages.mkdir(parents=True)
     excluded = packages / "excluded.txt"
     excluded.write_text("\n".join(FROM_JETPACK + UNUSED))
+    pins = Path(shutil.copy(target.pins, packages))  # uv would split a path at its spaces
     run(
         *(find_uv_bin(), "pip", "install", "--quiet", "--only-binary=:all:", "--link-mode=copy"),
         *(f"--python={sys.executable}", f"--python-version={target.python}"),
         "--python-platform={}-manylinux_{}_{}".format(target.machine, *target.glibc),
-        *("--target=.", f"--excludes={excluded.name}", *requirements),
+        *("--target=.", f"--excludes={excluded.name}", f"--constraints={pins.name}", *requirements),
         failure=f"cannot gather the wheels for {target}",
         cwd=packages,
     )
     # Scripts and receipts name paths on the workstation.
     shutil.rmtree(packages / "bin", ignore_errors=True)
-    for leftover in (excluded, packages / ".lock", *packages.glob("*.dist-info/direct_url.json")):
+    for leftover in (excluded, pins, packages / ".lock", *packages.glob("*.dist-info/direct_url.json")):
         leftover.unlink(missing_ok=True)
 
 
@@ -91,7 +91,7 @@ def _drop_repeated_libraries(packages: Path) -> None:
 def _copy_prego(packages: Path) -> None:
     source = Path(prego_edge.__file__).parent
     shutil.copytree(source, packages / source.name, ignore=shutil.ignore_patterns("__pycache__"))
-    version = metadata.version("prego")
+    version = prego_edge.__version__
     info = packages / f"prego-{version}.dist-info"
     info.mkdir()
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: prego\nVersion: {version}\n")

@@ -19,6 +19,7 @@ CHROOT_MARKER = "/opt/nvidia/l4t-packages/.nv-l4t-disable-boot-fw-update-in-prei
 class RootFs:
     path: Path
     l4t: int
+    revision: int
 
     @classmethod
     def open(cls, path: Path) -> "RootFs":
@@ -30,10 +31,12 @@ class RootFs:
         if path.samefile("/"):
             raise PregoError(f"{path}: is the running system; on a Jetson, install it with dpkg -i")
         release = path / "etc/nv_tegra_release"
-        found = re.match(r"# R(\d+) ", read_text(release, MIB)) if release.is_file() else None
+        found = (
+            re.match(r"# R(\d+) .*?REVISION: (\d+)", read_text(release, MIB)) if release.is_file() else None
+        )
         if not found:
             raise PregoError(f"{path}: not an L4T root file system; run NVIDIA's apply_binaries.sh first")
-        return cls(path.resolve(), int(found[1]))
+        return cls(path.resolve(), int(found[1]), int(found[2]))
 
     def at(self, path: Path | str) -> Path:
         """Where a path of the device lies on the workstation."""
@@ -47,6 +50,11 @@ class RootFs:
         target = package.target
         if self.l4t != target.l4t:
             raise PregoError(f"{package.path}: is for {target} (L4T {target.l4t}), not for L4T {self.l4t}")
+        if self.revision < target.l4t_revision:
+            raise PregoError(
+                f"{self.path}: is L4T {self.l4t}.{self.revision}, which is older than {target}; "
+                f"download the driver package and root file system of L4T {self.l4t}.{target.l4t_revision}"
+            )
         if os.geteuid() != 0:
             raise PregoError(f"{self.path}: only root can install into it; run this with sudo")
         failure = f"{self.path}: its programs do not run here; install qemu-user-static"

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from prego_edge.core.strict import StrictModel
 from prego_edge.vision.camera.source import Source, parse_source
-from prego_edge.vision.frames import Frame, Sampling
+from prego_edge.vision.frames import Frame
 
 
 class CameraSettings(StrictModel):
@@ -66,14 +66,3 @@ class Camera(Protocol):
     def status(self) -> CameraStatus: ...
 
     def close(self) -> None: ...
-
-
-def open_camera(settings: CameraSettings, sampling: Sampling) -> Camera:
-    """A live camera is opened in the background, and retried without end. A bad file is a PregoError."""
-    if settings.parsed.kind == "file":
-        from prego_edge.vision.camera.file import FileCamera
-
-        return FileCamera(settings.parsed, sampling)
-    from prego_edge.vision.camera.live import LiveCamera
-
-    return LiveCamera(settings, sampling)

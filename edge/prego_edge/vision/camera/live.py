@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection
 
 from prego_edge.system.subprocesses import python_child
 from prego_edge.vision.camera.capture import CameraSettings, CameraStatus
-from prego_edge.vision.camera.messages import Captured, Failed, Job, Report, Waiting
+from prego_edge.vision.camera.messages import NO_ANSWER, NO_FRAMES, Captured, Failed, Job, Report, Waiting
 from prego_edge.vision.frames import Frame, Sampling
 
 log = logging.getLogger(__name__)
@@ -112,10 +112,10 @@ class LiveCamera:
                 elif isinstance(report, Failed):
                     self._go_down(report.problem)
             elif self.now() > deadline:
-                self._go_down("the camera does not answer")
+                self._go_down(NO_ANSWER)
                 return
             elif self._status.state != "down" and self._is_overdue():
-                self._go_down("no frames arrive")
+                self._go_down(NO_FRAMES)
 
     def _is_overdue(self) -> bool:
         if self._last_at is None:

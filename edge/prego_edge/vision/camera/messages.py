@@ -8,6 +8,12 @@ from prego_edge.vision.frames import Frame, Sampling
 
 Decoder = Literal["v4l2", "ffmpeg", "gstreamer"]
 
+# Faults that say only that nothing has come yet. A camera may be slow to wake.
+NO_FRAMES = "no frames arrive"
+NO_ANSWER = "the camera does not answer"
+SILENT = "the camera answers, but sends no frames"
+NOTHING_YET = (NO_FRAMES, NO_ANSWER, SILENT)
+
 
 @dataclass(frozen=True)
 class Job:

@@ -51,7 +51,7 @@ class Libraries(TensorRt):
         try:
             from cuda.bindings import runtime
         except ImportError as error:
-            hint = "install cuda-bindings, below version 13 on JetPack 6"
+            hint = "install cuda-python 12.6 on JetPack 6.2, or cuda-bindings 13.2 on 7.2"
             raise BackendError(f"the CUDA bindings do not import ({error}); {hint}") from None
         super().__init__(tensorrt)
         self.cuda = runtime

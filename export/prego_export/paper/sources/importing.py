@@ -4,6 +4,7 @@ from pathlib import Path
 
 from prego_edge.errors import PregoError
 from prego_export.paper.benchmark import ASSEMBLY, EPIC_TENT, TRUE, Benchmark
+from prego_export.paper.sources import captaincook
 from prego_export.paper.sources.assembly101 import read_assembly101
 from prego_export.paper.sources.download import Download
 from prego_export.paper.sources.epic_tent import read_epic_tent
@@ -28,7 +29,9 @@ def import_benchmarks(folder: Path) -> list[tuple[Benchmark, str]]:
                 lacking = "test" if benchmark.train else "training"
                 raise PregoError(f"{folder}: no {lacking} runs of {name}; put all of {repository} there")
             found.append((benchmark, PAPER_REPOSITORY if published else repository))
-    if not found:
-        known = ", ".join([PAPER_REPOSITORY, *(repository for repository, _ in _DATA_SETS.values())])
+    if not found and not download.find(captaincook.ANNOTATIONS):
+        known = ", ".join(
+            [PAPER_REPOSITORY, *(name for name, _ in _DATA_SETS.values()), captaincook.REPOSITORY]
+        )
         raise PregoError(f"{folder}: holds no benchmark; clone one of these from GitHub into it: {known}")
     return found
