@@ -100,6 +100,12 @@ def test_an_image_is_ready_to_clone_and_purging_keeps_the_stations_files(
     assert (root / "var/lib/prego/state/outbox").read_text() == "a verdict"
 
 
+def test_jetpack_6_0_is_not_taken_for_6_2(root, native_package):
+    (root / "etc/nv_tegra_release").write_text("# R36 (release), REVISION: 3.0, GCID: 36191598\n")
+    with pytest.raises(PregoError, match=r"is L4T 36\.3, which is older than JetPack 6\.2"):
+        RootFs.open(root).check_fit(Package.open(native_package))
+
+
 @needs_root
 def test_a_gguf_goes_where_the_config_says(plan, root, gguf, monkeypatch):
     (root / "etc/group").write_text("prego:x:999:\n")

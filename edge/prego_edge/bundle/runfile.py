@@ -1,6 +1,6 @@
 """Step lists: one run a line, as JSON."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -18,21 +18,20 @@ _RUN = TypeAdapter(Run)
 
 def read_runs(path: Path, procedures: Collection[str] | None = None) -> list[Run]:
     """Every run in the file. Given `procedures`, a run that names another one is refused."""
-    return list(read_numbered_runs(path, procedures).values())
+    return [run for _, run in numbered_runs(path, procedures)]
 
 
-def read_numbered_runs(path: Path, procedures: Collection[str] | None = None) -> dict[int, Run]:
-    """By line."""
-    runs = {}
-    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+def numbered_runs(path: Path, procedures: Collection[str] | None = None) -> Iterator[tuple[int, Run]]:
+    """Each run with its line, parsed only when it is asked for."""
+    text = read_text(path, MAX_BYTES)
+    if not text or text.isspace():
+        raise PregoError(f"{path}:1: no runs; give one JSON object a line")
+    for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                runs[number] = _parse(line, procedures)
+                yield number, _parse(line, procedures)
             except PregoError as error:
                 raise PregoError(f"{path}:{number}: {error}") from None
-    if not runs:
-        raise PregoError(f"{path}:1: no runs; give one JSON object a line")
-    return runs
 
 
 def write_runs(path: Path, runs: Iterable[Run]) -> None:
@@ -42,6 +41,8 @@ def write_runs(path: Path, runs: Iterable[Run]) -> None:
 
 
 def _parse(line: str, procedures: Collection[str] | None) -> Run:
+    if line.count('"step"') > 3 * MAX_STEPS:  # far past it, where parsing alone would take seconds
+        raise PregoError(f"the run is over the limit of {MAX_STEPS:,} steps")
     try:
         run = _RUN.validate_json(line)
     except ValidationError as error:

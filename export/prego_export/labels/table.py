@@ -8,7 +8,7 @@ from pathlib import Path
 from prego_edge.errors import PregoError
 from prego_export.labels.headings import SECONDS, Column, columns_of
 from prego_export.labels.segments import Box, Segment
-from prego_export.labels.sheets import SEPARATORS, Row, table_rows, workbook_sheets
+from prego_export.labels.sheets import SEPARATORS, Row, limited, table_rows, workbook_sheets
 
 MAX_TITLE_ROWS = 50
 BOX_SLACK = 0.01  # of the picture: a box that touches an edge may be rounded past it
@@ -29,11 +29,19 @@ def read_table(path: Path, text: str) -> list[Segment] | None:
 
 def read_workbook(path: Path) -> list[Segment] | None:
     """The rows of the one sheet that holds labels, or None if there is none."""
-    sheets = {name: _segments(f"{path}[{name}]", iter(rows)) for name, rows in workbook_sheets(path).items()}
+    sheets = {
+        name: _segments(f"{path}[{name}]", _squared(rows)) for name, rows in workbook_sheets(path).items()
+    }
     labelled = [name for name, segments in sheets.items() if segments]
     if len(labelled) > 1:
         raise PregoError(f"{path}: the sheets {labelled[0]!r} and {labelled[1]!r} both hold labels; keep one")
     return sheets[labelled[0]] if labelled else None
+
+
+def _squared(rows: list[Row]) -> Iterator[Row]:
+    """A sheet's cells cannot slip into the next column, so a note beyond the headings is no fault."""
+    width = max((len(cells) for _, cells in rows), default=0)
+    return ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
 
 
 def seconds(cell: str) -> float | None:
@@ -69,7 +77,7 @@ def _body(
     named = {column.meaning: column for column in reversed(columns)}
     if len(absent := [side for side in Box._fields if side not in named]) == 1:
         raise PregoError(f"{source}:{line}: a box needs x, y, width and height; {absent[0]} is missing")
-    body = [row for row in rows if not _repeats_heading(row[1], named["start"])]
+    body = [row for row in limited(source, rows) if not _repeats_heading(row[1], named["start"])]
     named["step"] = _step_column(f"{source}:{line}", columns, [cells for _, cells in body])
     return [_segment(f"{source}:{line}", cells, named, width) for line, cells in body]
 

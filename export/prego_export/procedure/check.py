@@ -18,6 +18,7 @@ from prego_edge.player import replay_run
 from prego_edge.system.yamlfile import YamlFile
 from prego_edge.vision.inference.spec import SPEC, RecognizerSpec
 from prego_export.evaluation import judge
+from prego_export.procedure.limits import check_size
 from prego_export.procedure.text import stated_lines
 from prego_export.procedure.write import SEALED
 from prego_export.splice import splices
@@ -34,7 +35,9 @@ def check(folder: Path, *, seal: bool = True) -> list[str]:
     bundle = None if is_new else Bundle.open(folder, edited=True)
     runs = bundle_runs(bundle) if bundle else []
     recognized = bundle.read(SPEC, RecognizerSpec).steps if bundle and bundle.has(SPEC) else None
-    edited = Rules(runs, read_stated(folder / PROCEDURE, runs, recognized))
+    stated = read_stated(folder / PROCEDURE, runs, recognized)
+    check_size(runs, stated, folder / PROCEDURE)
+    edited = Rules(runs, stated)
     sealed = (
         YamlFile(bundle.file(SEALED)).parse(StatedRules) if bundle and bundle.has(SEALED) else StatedRules()
     )

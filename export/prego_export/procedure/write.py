@@ -13,6 +13,7 @@ from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 from prego_edge.system.files import read_text
 from prego_edge.system.yamlfile import MAX_BYTES, YamlFile
+from prego_export.procedure.limits import check_size
 from prego_export.procedure.text import Remarks, procedure_text, remarks_in
 
 SEALED = "procedure.sealed"  # procedure.yaml as it was last sealed, for showing what an edit changes
@@ -28,6 +29,7 @@ def write_procedure(
 ) -> Rules:
     """Write `procedure.yaml` and the runs. Without a budget, the previous one or the default holds."""
     statement, remarks = previous_edits(previous, runs, recognized_steps)
+    check_size(runs, statement, (previous or draft) / PROCEDURE)
     if alarm_budget is not None:
         check_budget(alarm_budget)
         statement = statement.model_copy(update={"alarm_budget": alarm_budget})
