@@ -2,8 +2,8 @@
 
     python -m benchmarks.int8 [BUNDLE]
 
-The bundle is one taught on the hand-wash runs. Each is calibrated on the same frames of those, and scored on
-run 009, at another sink.
+The bundle is one made from the hand-wash runs. Each file is calibrated on the same frames of those,
+and scored on run 009, at another sink.
 """
 
 import statistics
@@ -56,17 +56,16 @@ class Frames(ort.CalibrationDataReader):
 def contenders(model, frames, form):
     """Each one's name, and a function that writes its file."""
 
-    def stock(source, method, path):
-        options = {"per_channel": True, "calibrate_method": method, **FORMS[form]}
+    def stock(source, path):
+        options = {"per_channel": True, **FORMS[form]}
         ort.quantize_static(
             onnx.load_from_string(source.SerializeToString()), path, Frames(model, frames), **options
         )
 
     convert = int8.to_cpu_int8 if form == "CPU" else int8.to_tensorrt_int8
     yield "PREGO", partial(onnx.save, convert(model, frames))
-    for name, source in (("", model), (", after PREGO's equalization", equalized(model, frames))):
-        for method in (ort.CalibrationMethod.MinMax, ort.CalibrationMethod.Percentile):
-            yield f"ONNX Runtime, {method.name}{name}", partial(stock, source, method)
+    yield "ONNX Runtime", partial(stock, model)
+    yield "ONNX Runtime, after PREGO's equalization", partial(stock, equalized(model, frames))
 
 
 def main(folder):

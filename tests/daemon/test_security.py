@@ -1,9 +1,12 @@
 """TLS, logins, the example ACL, and secrets that stay secret."""
 
 import re
+import socket
+import ssl
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -179,3 +182,41 @@ def test_a_password_in_an_address_is_masked_however_it_is_encoded(tail):
     secrets.hide_in_url(f"rtsp://admin:{quote(password, safe='')}@camera/")
     for form in (password, quote(password), quote(password, safe="")):
         assert "Secret" not in secrets.mask(f"401 for {form} at the camera")
+
+
+@pytest.fixture
+def gateway(factory):
+    """A TLS WebSocket proxy before the broker, as a plant's firewall may require. It serves one path."""
+    from websockets.sync.server import serve
+
+    def relay(client):
+        with socket.create_connection(("127.0.0.1", factory.port)) as broker, suppress(Exception):
+
+            def downstream():
+                with suppress(Exception):
+                    while data := broker.recv(65536):
+                        client.send(data)
+
+            threading.Thread(target=downstream, daemon=True).start()
+            for data in client:
+                broker.sendall(data)
+
+    def route(client, request):
+        return None if request.path == "/plant/mqtt?site=1" else client.respond(404, "")
+
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(factory.folder / "broker.crt", factory.folder / "broker.key")
+    with serve(relay, "127.0.0.1", 0, ssl=context, subprotocols=["mqtt"], process_request=route) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"wss://127.0.0.1:{server.socket.getsockname()[1]}"
+
+
+def test_mqtt_5_works_over_secure_websockets(daemon, factory, gateway):
+    with pytest.raises(OSError, match="no WebSocket answers there; check the url's port and path"):
+        connect(factory, "st1", url=gateway)
+    mes = Mes(factory.subscribe(login=("mes", PASSWORD)))
+    login = {"url": f"{gateway}/plant/mqtt?site=1", "password_file": factory.folder / "password"}
+    station = daemon(mqtt=factory.tls | login).start()
+    assert mes.wait_ready()["mqtt"]["protocol"] == "5"
+    assert mes.hears.wait_for("verdict", cycle=mes.build("SN-1"))["result"] == "pass"
+    station.stop()

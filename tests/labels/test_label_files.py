@@ -69,7 +69,9 @@ def test_a_slip_is_named_with_its_row(tmp_path, rows, message):
         table(tmp_path, f"start,end,step\n{rows}\n")
 
 
-@pytest.mark.parametrize("cell", ["1,251.467", "1.251,467", "1\u00a0251,467", "1'251.467"])
+@pytest.mark.parametrize(
+    "cell", ["1,251.467", "1.251,467", "1\u00a0251,467", "1'251.467", "\uff11,251\uff0e467"]
+)
 def test_grouped_thousands(cell):
     assert seconds(cell) == 1251.467
 

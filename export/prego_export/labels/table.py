@@ -1,6 +1,7 @@
 """Labels as a table of `start`, `end` and `step`, as spreadsheets and annotation tools save it."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -46,7 +47,7 @@ def _squared(rows: list[Row]) -> Iterator[Row]:
 
 def seconds(cell: str) -> float | None:
     """Read `83.5`, `83,5`, `1,283.5`, `1:23.5` or `0:01:23.5`."""
-    time = _TIME.fullmatch(_THOUSANDS.sub("", cell).replace(",", "."))
+    time = _TIME.fullmatch(_THOUSANDS.sub("", unicodedata.normalize("NFKC", cell)).replace(",", "."))
     if not time:
         return None
     parts = [*map(float, time[1].split(":")[:-1]), float(time[2] + (time[3] or ""))]
