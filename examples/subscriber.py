@@ -31,7 +31,7 @@ def on_message(client, userdata, message):
     if event["type"] == "verdict":  # counts however late it comes
         print(event["station"], event["serial"] or event["cycle"], event["result"], flush=True)
     elif not event["late"]:  # an old mistake should light no lamp
-        print(event["station"], event["message"], flush=True)
+        print(event["station"], event["message"], event.get("advice", ""), flush=True)
 
 
 parser = argparse.ArgumentParser()

@@ -132,6 +132,24 @@ def test_scanning_a_unit_again_goes_on_and_scanning_another_ends_it(mes):
     assert mes.hears.wait_for("verdict", cycle=cycle)["open"][0]["kind"] == "missing"
 
 
+@pytest.mark.parametrize("framed", ["{}\r\n", "\x02{}\x03", " {}\t"])
+def test_what_a_scanner_wraps_a_code_in_is_no_part_of_the_serial(mes, framed):
+    serial = f"01\x1d21{len(framed)}{ord(framed[0])}"
+    cycle = mes.do("start", serial=serial)["cycle"]
+    assert mes.do("start", serial=framed.format(serial))["cycle"] == cycle
+    assert mes.hears.wait_for("started", cycle=cycle)["serial"] == serial
+
+
+def test_a_tool_says_not_ok_and_its_values_reach_the_events(mes):
+    cycle = mes.do("start", serial="torqued")["cycle"]
+    mes.do("step", step="base", ok=False, values={"torque_nm": 1.1, "program": "P7"})
+    mes.do("step", step="base", values={"torque_nm": 2.4})
+    assert mes.hears.wait_for("mistake", cycle=cycle)["kind"] == "not_ok"
+    assert mes.hears.wait_for("tool", cycle=cycle, ok=False)["values"] == {"torque_nm": 1.1, "program": "P7"}
+    assert mes.hears.wait_for("tool", cycle=cycle, ok=True)["serial"] == "torqued"
+    assert mes.hears.wait_for("resolved", cycle=cycle)
+
+
 def test_a_pause_stops_the_recognizer_and_leaves_steps_unseen(mes):
     cycle = mes.do("start", serial="paused")["cycle"]
     mes.steps("base")
@@ -169,6 +187,10 @@ BAD = {
     "oversized": (json.dumps({"id": "bad", "command": "start", "serial": "x" * 1_000_000}), "4096 bytes"),
     "unknown step": ('{"id": "bad-step", "command": "step", "step": "weld"}', "weld"),
     "unknown variant": ('{"id": "bad-variant", "command": "start", "variant": "xl"}', "xl"),
+    "nested value": (
+        '{"id": "bad", "command": "step", "step": "base", "values": {"t": []}}',
+        "values.t: expected",
+    ),
     "no id": ('{"command": "reset"}', "id: required"),
     "not an object": ("[1]", "object"),
     "not text": (b"\xff\x00\xfe", "JSON"),

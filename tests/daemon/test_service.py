@@ -1,6 +1,7 @@
 """The daemon as a service: systemd's notifications, the journal, sounds, modes and updates."""
 
 import io
+import itertools
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from prego_edge.bundle import Bundle, seal
 from prego_edge.bundle.updates import BundleSlot
 from tests.support import mjpeg
 from tests.support.broker_fixtures import wait_until
-from tests.support.colour_fixtures import COLOURS, write_colour_bundle
+from tests.support.colour_fixtures import COLOURS, STEPS, write_colour_bundle
 from tests.support.notify import NotifySocket
 
 SLOW_LOADER = """
@@ -200,3 +201,22 @@ def test_an_update_waits_for_the_cycle_and_a_broken_one_is_refused(daemon, mes, 
     assert (
         mes.hears.wait_for("verdict", cycle=mes.build("new", order), bundle=update.hash)["result"] == "pass"
     )
+
+
+def test_an_update_lands_between_two_units_though_each_is_scanned_at_once(daemon, mes, tmp_path):
+    update = Bundle.open(write_colour_bundle(tmp_path / "update", rate=5))
+    station = daemon().start()
+    mes.wait_ready()
+    mes.do("start", serial="0")
+    stage(update, station)
+    serials = itertools.count(1)
+
+    def has_switched():
+        mes.steps(*STEPS)
+        mes.do("start", serial=str(next(serials)))
+        return mes.hears.events("bundle")
+
+    wait_until(has_switched)
+    assert {verdict["result"] for verdict in mes.hears.events("verdict")} == {"pass"}
+    bundles = {(event["cycle"], event["bundle"]) for event in mes.hears.events() if event["cycle"]}
+    assert len(bundles) == len(dict(bundles))

@@ -1,6 +1,8 @@
 """The daemon through outages, crashes, a full disk, damaged state and a clock that jumps."""
 
+import resource
 import shutil
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -117,7 +119,9 @@ def test_zeroed_state_ends_the_cycle_unverified_and_reuses_no_number(daemon, mes
 
 
 def test_a_station_that_starts_in_the_middle_of_a_build_blames_nobody(daemon, mes):
-    camera_in_time = "from prego_edge.daemon.station import Station\nStation._miss = lambda _: []"
+    camera_in_time = (
+        "from prego_edge.daemon import station\nassert station.LOST_AFTER\nstation.LOST_AFTER = float('inf')"
+    )
     daemon().start(camera_in_time)
     mes.wait_ready()
     mes.steps("cover", "label")
@@ -133,6 +137,88 @@ def test_a_stop_ends_the_open_cycle_at_once(daemon, mes):
     station.stop()
     assert mes.hears.wait_for("verdict", cycle=cycle, reason="interrupted")["result"] == "unverified"
     assert mes.hears.wait_for("status", state="offline")
+
+
+def test_a_failed_unit_is_repaired_after_another_unit_and_a_stop(daemon, mes):
+    station = daemon().start()
+    mes.wait_ready()
+    failed = mes.build("SN-1", STEPS[:-1])
+    mes.do("start", serial="SN-2")
+    mes.steps(*STEPS)
+    station.stop()
+    assert mes.hears.wait_for("verdict", serial="SN-2")["result"] == "pass"
+    station.start()
+    mes.wait_ready()
+    repair = mes.build("SN-1", STEPS[-1:])
+    assert mes.hears.wait_for("verdict", cycle=repair, replaces=failed)["result"] == "pass"
+
+
+def test_a_command_that_waited_while_the_station_hung_is_not_obeyed(daemon, mes):
+    impatient = (
+        "from prego_edge.transport import commands, session\ncommands.STALE_AFTER = session.LONG_SILENCE = 3"
+    )
+    station = daemon(mqtt={"keepalive": 60}).start(impatient)
+    mes.wait_ready()
+    mes.wait_ready()
+    station.process.send_signal(signal.SIGSTOP)
+    mes.hears.client.publish("prego/st1/command", '{"id": "old", "command": "start"}', qos=1)
+    time.sleep(3.5)
+    station.process.send_signal(signal.SIGCONT)
+    assert "expired" in mes.hears.wait_for("response", request="old")["error"]
+    mes.wait_ready()
+    assert mes.hears.next("status") and mes.do("start")
+
+
+# From when the file `gate` exists, nothing in the state folder can be written. Root ignores its permissions.
+READ_ONLY = """
+import errno, os, sys
+from prego_edge.system.store import Store
+def refuse(path):
+    if str(path).startswith({state!r}) and os.path.exists({gate!r}):
+        raise OSError(errno.EROFS, "Read-only file system")
+def audit(event, arguments):
+    is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if is_write or event in ("os.rename", "os.remove", "sqlite3.connect"):
+        refuse(arguments[0])
+sys.addaudithook(audit)
+write = Store._write_changes
+Store._write_changes = lambda store, database: refuse(store._file) or write(store, database)
+"""
+
+
+def test_a_state_folder_that_turns_read_only_forgets_no_verdict_and_no_number(daemon, mes, tmp_path):
+    station, gate = daemon(), tmp_path / "gate"
+    station.start(READ_ONLY.format(state=str(station.state), gate=str(gate)))
+    mes.wait_ready()
+    cycle = mes.do("start", serial="SN-1")["cycle"]
+    mes.steps("base")
+    gate.touch()
+    mes.steps("cover", "label")
+    mes.do("end")
+    mes.hears.wait_for("verdict", cycle=cycle, result="fail")
+    station.kill()
+    mes.hears.wait_for("status", state="offline")
+    station.start()
+    mes.wait_ready()
+    mes.steps(*STEPS[1:])
+    mes.do("end")
+
+    assert mes.hears.wait_for("verdict", serial=None)["result"] == "unverified"
+    assert len(mes.hears.events("verdict")) == 2
+    numbers = [event["seq"] for event in mes.hears.events()]
+    assert numbers == sorted(set(numbers))
+    assert not list((station.folder / "cache").glob("reserve*"))
+
+
+def test_after_a_power_cut_numbers_jump_past_any_that_were_not_recorded(daemon, mes):
+    boot = "from prego_edge.system import board\nboard.boot_id = lambda: {!r}"
+    station = daemon()
+    for name, stop in (("first", station.stop), ("second", station.kill), ("third", station.kill)):
+        station.start(boot.format(name))
+        mes.wait_ready()
+        mes.hears.wait_for("verdict", cycle=mes.build(name))
+        stop()
+    assert [event["seq"] for event in mes.hears.events("started")] == [1, 7, 2_000_001]
 
 
 @pytest.fixture
@@ -168,6 +254,24 @@ def test_a_full_disk_stops_nothing_and_storage_comes_back(daemon, mes, small_dis
     station.start()
     assert mes.hears.wait_for("verdict", cycle=cycle)["serial"] == "kept"
     assert "damage" not in types(mes.hears)
+
+
+def test_a_crash_on_a_full_disk_keeps_the_mistake_and_the_serial(daemon, mes):
+    station = daemon().start()
+    mes.wait_ready()
+    # The database cannot be written, as on a full disk, and the start of a file that is there can.
+    resource.prlimit(station.process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
+    cycle = mes.do("start", serial="SN-1")["cycle"]
+    mes.steps("base", "cover")
+    mes.hears.wait_for("status", lambda status: "storage" in status["problems"])
+    mes.hears.wait_for("mistake")
+    station.kill()
+    station.start()
+
+    assert mes.hears.wait_for("verdict", cycle=cycle, serial="SN-1")["result"] == "fail"
+    mes.steps("label")
+    mes.do("end")
+    assert mes.hears.wait_for("verdict", replaces=cycle)["serial"] == "SN-1"
 
 
 JUMPING_CLOCK = """

@@ -12,6 +12,7 @@ from prego_edge.core.observations import StepSeen, Tick, Unseen
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.player import replay_run
 
+CONTENTS = {"#": "done", ".": "empty", "x": "other"}
 RIGID = "abcdef"
 # Between a and f, the order is free.
 LOOSE = ["a" + "".join(middle) + "fg" for middle in itertools.permutations("bcde")]
@@ -69,19 +70,19 @@ class Shift:
 
     def work(self, steps, **how):
         for step in steps:
-            self._tell(StepSeen(step, self.at, **how))
-            self._tell(Tick(self.at, working=True))
+            self.tell(StepSeen(step, self.at, self.at, **how))
+            self.tell(Tick(self.at, working=True))
         return self
 
     def idle(self, seconds, every=1):
         for _ in range(0, seconds, every):
-            self._tell(Tick(self.at, working=False), every)
+            self.tell(Tick(self.at, working=False), every)
         return self
 
     def blind(self, seconds, reason="away", every=1):
         began = self.at
         for _ in range(0, seconds, every):
-            self._tell(Unseen(self.at + every, began, reason), every)
+            self.tell(Unseen(self.at + every, began, reason), every)
         return self
 
     def command(self, name, *arguments, **options):
@@ -108,6 +109,6 @@ class Shift:
     def kinds(self):
         return [event.kind for event in only(self.events, "mistake")]
 
-    def _tell(self, observation, seconds=1):
+    def tell(self, observation, seconds=1):
         self.events += self.monitor.observe(observation)
         self.at += seconds

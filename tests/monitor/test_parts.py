@@ -5,9 +5,8 @@ import pytest
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.observations import PlacesSeen, Tick
 from prego_edge.core.places import PartCheck, PartChecks, Place
-from tests.monitor.builds import Shift, alarms, only, rules_from, timed, verdict
+from tests.monitor.builds import CONTENTS, Shift, alarms, only, rules_from, timed, verdict
 
-CONTENTS = {"#": "done", ".": "empty", "x": "other"}
 GOOD = ".... #... ##.. ###. ####"
 
 
@@ -31,7 +30,7 @@ class Bench(Shift):
             }
             for _ in range(seconds):
                 self.events += self.monitor.observe(PlacesSeen(self.at, "default", contents))
-                self._tell(Tick(self.at, working=False))
+                self.tell(Tick(self.at, working=False))
         return self
 
     @property

@@ -4,14 +4,15 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prego_edge.core.judge.monitor import Monitor
-from prego_edge.core.observations import UnknownAction
+from prego_edge.core.observations import PlacesSeen, Sign, Tick, UnknownAction
+from prego_edge.core.places import PartCheck, PartChecks, Place
 from prego_edge.errors import PregoError
 from prego_edge.player import replay_run
-from tests.monitor.builds import Shift, alarms, events_of, only, rules_from, run
+from tests.monitor.builds import CONTENTS, Shift, alarms, events_of, only, rules_from, run
 
 STEPS = "abcdefgh"
 
@@ -112,46 +113,105 @@ def test_a_gap_in_correct_work_is_never_a_mistake_and_never_hides_a_pass(written
 
 
 happenings = st.one_of(
-    st.tuples(st.just("work"), sequences(STEPS[:6]), st.sampled_from(["tool", None, None])),
-    st.tuples(st.sampled_from(["idle", "blind"]), st.sampled_from([1, 10, 200, 8000]), st.none()),
+    st.tuples(st.sampled_from(["work", "work", "tool"]), sequences(STEPS[:6])),
+    st.tuples(st.sampled_from(["idle", "blind"]), st.sampled_from([1, 10, 200, 8000])),
+    st.tuples(st.sampled_from(["not_ok", "faint"]), st.sampled_from(STEPS[:5])),
+    st.tuples(st.just("show"), st.text("##..?x", min_size=3, max_size=3)),
     st.tuples(
-        st.sampled_from(["end", "reset", "pause", "resume", "scan", "dismiss", "unknown", "crash"]),
+        st.sampled_from(
+            ["end", "reset", "pause", "resume", "interrupt", "scan", "scan", "dismiss", "unknown"]
+        ),
         st.sampled_from("12"),
-        st.none(),
     ),
 )
+crashes = st.tuples(st.just("crash"), st.none())
 
 
-def let_happen(shift, what, argument, how):
-    if what == "work":
-        shift.work(argument, **({how: True} if how else {}))
+def let_happen(shift, what, argument):
+    monitor = shift.monitor
+    if what in ("work", "tool"):
+        shift.work(argument, tool=what == "tool")
     elif what in ("idle", "blind"):
         getattr(shift, what)(argument, every=argument)
+    elif what == "not_ok":
+        shift.command("signal", argument, ok=False)
+    elif what == "faint":
+        for _ in range(3):
+            shift.tell(Tick(shift.at, False, Sign(argument, 0.4)))
+    elif what == "show":
+        contents = {
+            Place(step): CONTENTS[sign] for step, sign in zip("abc", argument, strict=True) if sign != "?"
+        }
+        shift.tell(PlacesSeen(shift.at, "P", contents))
     elif what == "scan":
-        shift.command("start", f"unit-{len(shift.events)}", serial=argument, commanded=True)
+        shift.command("start", f"unit-{shift.at}-{len(shift.events)}", serial=argument, commanded=True)
     elif what == "dismiss":
-        shift.command("dismiss", f"{shift.monitor.cycle}/{argument}", "because")
+        for mistake in monitor.progress().open[:1]:
+            shift.command("dismiss", mistake.mistake, "because")
     elif what == "unknown":
-        shift.events += shift.monitor.observe(UnknownAction(shift.at, shift.at))
+        shift.tell(UnknownAction(shift.at, shift.at))
     elif what == "crash":
-        saved, shift.monitor = json.dumps(shift.monitor.snapshot()), Monitor(shift.monitor.rules)
-        shift.command("restore", json.loads(saved))
+        shift.crash()
     else:
         shift.command(what)
 
 
-@given(taught, st.lists(happenings, max_size=25), budgets)
-def test_every_cycle_gets_one_verdict_that_accounts_for_its_mistakes(runs, script, budget):
-    shift = Shift(rules_from(*runs, budget=budget))
+def play(rules, script):
+    shift = Shift(rules)
     for happening in script:
         with suppress(PregoError):
             let_happen(shift, *happening)
         shift.monitor.progress()
-    events = shift.command("interrupt").events
+    return shift.command("interrupt")
+
+
+@given(taught, st.sets(st.sampled_from("abc")), st.lists(happenings | crashes, max_size=25), budgets)
+def test_every_cycle_gets_one_verdict_that_accounts_for_its_mistakes(runs, parts, script, budget):
+    checks = PartChecks(procedures={"P": {step: PartCheck(evidence="part") for step in parts}})
+    events = play(rules_from(*runs, budget=budget).with_checks(checks), script).events
     verdicts = only(events, "verdict")
-    assert [each.cycle for each in verdicts] == [each.cycle for each in only(events, "started")]
+    assert sorted(each.cycle for each in verdicts) == sorted({each.cycle for each in only(events, "started")})
     for end in verdicts:
-        raised = [each.mistake for each in only(events, "mistake") if each.cycle == end.cycle]
-        assert sorted(each.mistake for each in (*end.open, *end.resolved, *end.dismissed)) == sorted(raised)
+        raised = {each.mistake for each in only(events, "mistake") if each.cycle == end.cycle}
+        assert raised <= {each.mistake for each in (*end.open, *end.resolved, *end.dismissed)}
         assert (end.result == "fail") == bool(end.open)
         assert not (end.result == "pass" and end.unseen)
+        assert (end.result == "unverified") == bool(end.advice)
+
+
+@st.composite
+def shifts(draw):
+    """Units that are mostly right, so that there are passes to be wrong about.
+
+    The procedure has one first and one last step. Without them, steps alone cannot tell where units meet.
+    """
+    middle, order = draw(written_procedures())
+    stated = {step: rule | {"after": ["y", *rule["after"]]} for step, rule in middle.items()}
+    stated, order, script = {"y": {}, **stated, "z": {"after": list(middle)}}, f"y{order}z", []
+    for serial in "123":
+        steps = list(order)
+        for _ in range(draw(st.integers(0, 2))):
+            place = draw(st.integers(0, len(steps) - 1))
+            steps[place : place + draw(st.integers(0, 1))] = draw(st.text(order, max_size=1))
+        script += [("scan", serial)] * draw(st.booleans())
+        script += [each for step in steps for each in (("work", step), ("idle", 1))]
+        script += [(draw(st.sampled_from(["idle", "blind"])), draw(st.sampled_from([1, 10, 200])))]
+    return rules_from(stated=json.dumps(stated)), script
+
+
+def passed(shift):
+    """What has a standing pass: serials, and units as the time of their last step."""
+    verdicts = only(shift.events, "verdict")
+    replaced = {each.replaces for each in verdicts}
+    standing = (each for each in verdicts if each.result == "pass" and each.cycle not in replaced)
+    return {name for each in standing for name in (each.serial, each.steps[-1].start)} - {None}
+
+
+@settings(max_examples=200)
+@given(shifts(), st.data())
+def test_saving_and_restoring_at_any_moment_turns_no_verdict_into_a_pass(shift, data):
+    rules, script = shift
+    moment = data.draw(st.integers(0, len(script)))
+    assert passed(play(rules, [*script[:moment], ("crash", None), *script[moment:]])) <= passed(
+        play(rules, script)
+    )

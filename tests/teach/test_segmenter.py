@@ -109,7 +109,7 @@ def test_looking_away_is_one_gap_of_its_true_length_and_nothing_else():
     assert {gap.began for gap in gaps} == {1.0}
     assert gaps[-1].at == pytest.approx(10.9)
     assert not only(UnknownAction, seen)
-    assert seen[-1] == Tick(11.9, working=True)
+    assert seen[-1] == Tick(11.9, working=True, confidence=0.925)
 
 
 def test_one_frame_after_a_hole_does_not_speak_for_all_of_it():

@@ -28,7 +28,7 @@ Reason = Literal[
     "interrupted",
 ]
 Source = Literal["motion", "part", "tool", "list"]
-Value = bool | int | float | str
+Value = bool | int | float | str | None
 VariantSource = Literal["commanded", "inferred"]
 
 

@@ -48,6 +48,7 @@ class Tick:
     at: float
     working: bool
     sign: Sign | None = None
+    confidence: float = 1.0  # this frame's share for the step that goes on
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,8 @@ class Segmenter:
             is_glance = at - began < (LONGEST_GLANCE if self._last_step else LONGEST_FIRST_GLANCE)
             return self._extend_gap("away" if is_glance else away, began, at)
         self.gap = None
-        return [*changes, Tick(at, self.showing is not None, None if away else self._sign(shares))]
+        sign, confidence = (None, 0.0) if away else (self._sign(shares), float(shares[self._current or IDLE]))
+        return [*changes, Tick(at, self.showing is not None, sign, confidence)]
 
     def miss(self, reason: str, began: float, at: float) -> list[Observation]:
         """There has been no usable picture since `began`."""

@@ -1,24 +1,27 @@
 """The station's record. Events, and the state that they lead to, reach the disk together or not at all."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from prego_edge.config import Config
 from prego_edge.core.events import Event, MistakeEvent, VerdictEvent
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.daemon.bookmark import Bookmark
+from prego_edge.daemon.reserve import Reserve
 from prego_edge.errors import PregoError
-from prego_edge.system.store import Store
+from prego_edge.system import board
+from prego_edge.system.store import Section, Store
 from prego_edge.transport.envelope import Mode, Stamper
 from prego_edge.transport.outbox import Outbox
-from prego_edge.transport.settings import MqttSettings
-from prego_edge.transport.topics import Topics
 
 log = logging.getLogger(__name__)
 
 _STATION = "station"
+SEQ_JUMP = 1_000_000
 
 
 class ModeEvent(Event):
@@ -52,20 +55,28 @@ class _Saved(BaseModel):
     cycle: str | None = None
     serial: str | None = None
     monitor: Any = None
+    boot: str | None = None  # the board's boot id, until the daemon stops in good order
 
 
 class EventLog:
-    def __init__(self, folder: Path, topics: Topics, mode: Mode, mqtt: MqttSettings) -> None:
+    def __init__(self, config: Config) -> None:
+        folder = config.state_folder
         self.store = Store(folder)
-        self.outbox = Outbox(self.store, mqtt)
-        self._topics, self._mode = topics, mode
-        self._bookmark = Bookmark(folder)
-        self._saved = saved = _Saved.model_validate_json(self.store.records.get(_STATION, "{}"))
+        self.outbox = Outbox(self.store, config.mqtt)
+        self.units = Section(self.store, "unit/")  # the monitor's archive
+        self._topics, self._mode, self._boot = config.topics, config.mode, board.boot_id()
+        self._bookmark, self._reserve = Bookmark(folder), Reserve(folder, _spare_folders(config))
+        stored = _Saved.model_validate_json(self.store.records.get(_STATION, "{}"))
+        copies = [stored, *map(_Saved.model_validate_json, self._reserve.read())]
+        self._saved = saved = max(copies, key=lambda each: each.seq)
         seq = max(saved.seq, self._bookmark.seq, self.outbox.last_seq)
-        self.earlier_mode = saved.mode or mode
+        self._has_lost_events, self._has_lost_state = seq > stored.seq, seq > saved.seq
+        if saved.boot not in (None, self._boot):
+            # The disk may have failed before the board went down, with numbers sent that nothing recorded.
+            seq = (seq // SEQ_JUMP + 2) * SEQ_JUMP
+        self.earlier_mode = saved.mode or self._mode
         # Until `now_judging`, events belong to the earlier process's mode and bundle.
-        self._stamper = Stamper(topics.station, seq, self.earlier_mode, saved.bundle, saved.revision)
-        self._out_of_date = seq > saved.seq
+        self._stamper = Stamper(self._topics.station, seq, self.earlier_mode, saved.bundle, saved.revision)
 
     @property
     def last_seq(self) -> int:
@@ -73,24 +84,22 @@ class EventLog:
 
     @property
     def cycle_was_open(self) -> bool:
-        return (self._bookmark.cycle if self._out_of_date else self._saved.cycle) is not None
+        return (self._bookmark.cycle if self._has_lost_state else self._saved.cycle) is not None
 
     def recover(self, monitor: Monitor, *, may_resume: bool) -> None:
-        """Give the monitor back its cycle. One that cannot go on gets its verdict now."""
-        saved = self._saved
-        if self._out_of_date or self.store.was_damaged:
+        """Give the monitor back its unit. A cycle that cannot go on gets its verdict now."""
+        if self._has_lost_events or self.store.was_damaged:
             self.record([DamageEvent(cycle=None, at=None)])
-        if self._out_of_date:
+            self.units.clear()  # any of them may lack a mistake that it has had since
+        try:
+            self.record(monitor.restore(None if self._has_lost_state else self._saved.monitor, 0.0))
+        except PregoError as error:
+            log.error("%s", error)
             monitor.restore(None, 0.0)
+            self._write_off(self._saved.cycle)
+        if self._has_lost_state:
             self._write_off(self._bookmark.cycle)
-        else:
-            try:
-                self.record(monitor.restore(saved.monitor, 0.0))
-            except PregoError as error:
-                log.error("%s", error)
-                monitor.restore(None, 0.0)
-                self._write_off(saved.cycle)
-        if not may_resume or self.earlier_mode != self._mode:
+        if not may_resume or self._has_lost_events or self.earlier_mode != self._mode:
             self.record(monitor.interrupt(0.0))
 
     def now_judging(self, bundle: str, revision: str) -> None:
@@ -112,7 +121,8 @@ class EventLog:
     def commit(self, monitor: Monitor) -> bool:
         """Save all that was recorded, and then release it for delivery. True if there was anything."""
         stamper, saved = self._stamper, self._saved
-        news = self.store.has_changes or (stamper.bundle, monitor.cycle) != (saved.bundle, saved.cycle)
+        now = stamper.bundle, monitor.cycle, self._boot
+        news = self.store.has_changes or now != (saved.bundle, saved.cycle, saved.boot)
         if news:
             self._saved = _Saved(
                 seq=stamper.seq,
@@ -122,10 +132,15 @@ class EventLog:
                 cycle=monitor.cycle,
                 serial=monitor.progress().serial,
                 monitor=monitor.snapshot(),
+                boot=self._boot,
             )
             self.store.put(_STATION, self._saved.model_dump_json())
         self.outbox.forget_finished()
         self.store.commit()
+        if not self.store.fault:
+            self._reserve.release()
+        elif news:
+            self._reserve.write(self.store.records[_STATION])
         if news:
             self._bookmark.move(stamper.seq, monitor.cycle)
             self.outbox.release()
@@ -134,6 +149,8 @@ class EventLog:
     def close(self) -> None:
         """What was recorded but not committed is left out: its state may be half changed."""
         self.store.roll_back()
+        if self._saved.boot == self._boot:
+            self.store.put(_STATION, self._saved.model_copy(update={"boot": None}).model_dump_json())
         self.outbox.close()
         self.store.close()
 
@@ -141,19 +158,30 @@ class EventLog:
         if cycle is not None:
             serial = self._saved.serial if cycle == self._saved.cycle else None
             verdict = VerdictEvent(
-                cycle=cycle, at=None, result="unverified", reason="interrupted", serial=serial
+                cycle=cycle,
+                at=None,
+                result="unverified",
+                reason="interrupted",
+                serial=serial,
+                advice="Inspect the unit.",
             )
             self.record([verdict])
 
 
+def _spare_folders(config: Config) -> list[Path]:
+    """systemd's runtime folder is in memory, and outlasts a restart of the service."""
+    runtime = os.environ.get("RUNTIME_DIRECTORY")
+    return [config.cache_folder, *([Path(runtime)] if runtime else [])]
+
+
 def _log(event: Event) -> None:
     if isinstance(event, MistakeEvent):
-        log.info("%s: %s", event.cycle, event.message)
+        log.info("%s: %s %s", event.cycle, event.message, event.advice)
     elif isinstance(event, VerdictEvent):
         log.info("%s: %s (%s)", event.cycle, event.result, event.reason)
     elif isinstance(event, BundleEvent) and event.reason:
         log.error("update %s refused: %s", event.refused, event.reason)
-    elif event.type != "step":
+    elif event.type not in ("step", "tool"):
         details = event.model_dump(exclude=set(Event.model_fields), exclude_none=True)
         words = [event.type, *(f"{key}={value!r}" for key, value in details.items())]
         log.info("%s: %s", event.cycle or "station", " ".join(words))

@@ -38,15 +38,22 @@ class CommandHandler:
             key = _REQUESTS + json.dumps(command.id)
             if key in self._store.records:
                 return self._repeat(command, key), []
-            commands.check_in_time(command, request)
+            self._check_in_time(command, request)
         except PregoError as error:
             return self._response(commands.request_id(request), _Outcome(error=str(error))), []
         outcome, events = self._obey(command)
         self._remember(key, outcome)
         return self._response(command.id, outcome), events
 
+    def _check_in_time(self, command: Command, request: Request) -> None:
+        try:
+            commands.check_in_time(command, request)
+        except PregoError:
+            self._station.monitor.lose_commands()
+            raise
+
     def _obey(self, command: Command) -> tuple[_Outcome, list[Event]]:
-        before = self._station.monitor.cycle
+        before = self._station.monitor.cycle_in_hand
         try:
             if isinstance(command, Resend):
                 resent = self._outbox.resend(command.first, command.last)
@@ -54,7 +61,8 @@ class CommandHandler:
             events = self._station.obey(command)
         except PregoError as error:
             return _Outcome(command=_digest(command), error=str(error)), []
-        return _Outcome(command=_digest(command), cycle=self._station.monitor.cycle or before), events
+        cycle = self._station.monitor.cycle_in_hand or (events[-1].cycle if events else before)
+        return _Outcome(command=_digest(command), cycle=cycle), events
 
     def _repeat(self, command: Command, key: str) -> Response:
         outcome = _Outcome.model_validate_json(self._store.records[key])
@@ -81,5 +89,5 @@ class CommandHandler:
 
 
 def _digest(command: Command) -> str:
-    content = command.model_dump_json(exclude={"expires"}, exclude_none=True)
+    content = command.model_dump_json(exclude={"expires"}, exclude_defaults=True)
     return hashlib.sha256(content.encode()).hexdigest()[:16]

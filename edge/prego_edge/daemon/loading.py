@@ -58,11 +58,11 @@ class Updater:
         build = partial(load_bundle, self._config, on_progress=on_progress)
         return self._slot.load(build, mid_cycle=mid_cycle)
 
-    def poll(self, between_cycles: bool) -> LoadedBundle | None:
+    def poll(self, is_between_units: Callable[[], bool]) -> LoadedBundle | None:
         """The bundle to switch to now, if any."""
         if self._loader and self._loader.is_alive():
             return None
-        if self._loaded and between_cycles:
+        if self._loaded and is_between_units():
             loaded, self._loaded = self._loaded, None
             if self._slot.adopt():
                 return loaded

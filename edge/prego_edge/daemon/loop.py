@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import Protocol, TypeVar
 
 from prego_edge.config import Config, ConfigError
-from prego_edge.core.events import Event, MistakeEvent
+from prego_edge.core.events import Event
 from prego_edge.daemon.event_log import EventLog
 from prego_edge.daemon.handler import CommandHandler
 from prego_edge.daemon.health import Health
@@ -60,7 +60,7 @@ class Daemon:
         self._speaker = (
             opened(Speaker(config.sound, config.cache_folder)) if config.sound and audible else None
         )
-        self._event_log = opened(EventLog(config.state_folder, topics, config.mode, config.mqtt))
+        self._event_log = opened(EventLog(config))
         # The broker comes before the bundle: old events need not wait for an engine to be built.
         self._mqtt = opened(
             MqttSession(config.broker, topics, self._event_log.outbox, offline_status(config))
@@ -68,7 +68,7 @@ class Daemon:
         self._health = opened(Health(config, self._event_log, self._mqtt, notifier, self._speaker))
         self._updater = Updater(config)
         loaded = self._updater.load(self._event_log.cycle_was_open, self._health.starting)
-        self._station = opened(Station(config, loaded))
+        self._station = opened(Station(config, loaded, self._event_log.units))
         self._handler = CommandHandler(
             config.name, self._station, self._event_log.store, self._event_log.outbox
         )
@@ -79,6 +79,8 @@ class Daemon:
         station = self._station
         try:
             while not self._stopping and not station.camera.finished:
+                if not self._mqtt.hears_commands:
+                    station.monitor.lose_commands()
                 self._publish(station.look(), station.delay)
                 self._serve_commands()
                 self._take_update()
@@ -106,8 +108,9 @@ class Daemon:
         self._event_log.record(events, age)
         if news := self._event_log.commit(self._station.monitor):
             self._mqtt.wake()
-        if self._speaker and any(isinstance(event, MistakeEvent) for event in events):
-            self._speaker.play("mistake")
+        for sound in ("mistake", "reminder"):
+            if self._speaker and any(event.type == sound for event in events):
+                self._speaker.play(sound)
         if news or self._health.wants_reading:
             self._health.note(self._station.reading())
 
@@ -117,11 +120,16 @@ class Daemon:
             response, events = self._handler.serve(request)
             self._publish(events)
             self._mqtt.respond(response.to_json())
+            self._take_update()  # the next command may begin the next unit
 
     def _take_update(self) -> None:
-        between_cycles = self._station.monitor.cycle is None and not self._station.camera.is_file
-        if loaded := self._updater.poll(between_cycles):
-            self._station.switch_to(loaded)
+        station = self._station
+        if loaded := self._updater.poll(
+            lambda: station.monitor.is_between_units and not station.camera.is_file
+        ):
+            # A complete unit gets its verdict from the bundle that watched it.
+            self._publish(station.interrupt())
+            station.switch_to(loaded)
             self._event_log.now_judging(*self._station.judging)
             self._publish([])
         self._event_log.record(self._updater.refusals())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
+from collections.abc import MutableMapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,8 +30,8 @@ LLM_PATIENCE = 60.0
 
 
 class Station:
-    def __init__(self, config: Config, loaded: LoadedBundle) -> None:
-        self._config, self._loaded = config, loaded
+    def __init__(self, config: Config, loaded: LoadedBundle, archive: MutableMapping[str, str]) -> None:
+        self._config, self._loaded, self._archive = config, loaded, archive
         self._at = 0.0
         self.delay = 0.0  # from the last frame's capture to its decision
         self._frame_came = float("-inf")
@@ -82,7 +83,7 @@ class Station:
             case Dismiss():
                 return monitor.dismiss(command.mistake, command.reason, at)
             case ReportStep():
-                return monitor.signal(command.step, at)
+                return monitor.signal(command.step, at, ok=command.ok, values=command.values)
             case Plain(command="end"):
                 return monitor.end(at)
             case Plain(command="reset"):
@@ -101,7 +102,7 @@ class Station:
         return self.monitor.interrupt(self._at)
 
     def switch_to(self, loaded: LoadedBundle) -> None:
-        """Between cycles: judge with another bundle from now on."""
+        """Between units: judge with another bundle from now on."""
         sampling, state = self._loaded.perception.sampling, self.monitor.snapshot()
         began = time.monotonic()
         self._close_models()
@@ -168,7 +169,7 @@ class Station:
         )
 
     def _new_monitor(self) -> Monitor:
-        return Monitor(self._loaded.rules, self._llm, self._config.cycles, _name_cycle)
+        return Monitor(self._loaded.rules, self._llm, self._config.cycles, _name_cycle, self._archive)
 
 
 def _answers(recognizer: Recognizer) -> int:

@@ -10,6 +10,7 @@ from prego_edge.errors import PregoError
 JETSON_RELEASE = Path("/etc/nv_tegra_release")  # only a Jetson has it
 SERIAL_NUMBER = Path("/proc/device-tree/serial-number")
 MACHINE_ID = Path("/etc/machine-id")
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 THERMAL = Path("/sys/class/thermal")
 
 
@@ -21,6 +22,10 @@ def station_name() -> str:
         # The machine id itself is confidential: see machine-id(5).
         return f"station-{hashlib.sha256(f'prego {machine}'.encode()).hexdigest()[:12]}"
     raise PregoError(f"station: auto needs {SERIAL_NUMBER} or {MACHINE_ID}; give the station a name")
+
+
+def boot_id() -> str:
+    return _read(BOOT_ID)
 
 
 def temperature() -> float | None:

@@ -17,12 +17,13 @@ from prego_edge.errors import PregoError
 from prego_edge.system.files import replacing
 from prego_edge.system.paths import ConfigPath
 
-Sound = Literal["mistake", "not_checking"]
+Sound = Literal["mistake", "reminder", "not_checking"]
 
 RATE = 16_000
-# Hertz and seconds: three sharp beeps, and a slow falling pair.
+# Hertz and seconds: three sharp beeps, a short rising pair, and a slow falling pair.
 TONES: dict[Sound, list[tuple[int, float]]] = {
     "mistake": [(1760, 0.12), (0, 0.06)] * 3,
+    "reminder": [(660, 0.15), (880, 0.2)],
     "not_checking": [(520, 0.35), (390, 0.55)],
 }
 
@@ -30,6 +31,7 @@ TONES: dict[Sound, list[tuple[int, float]]] = {
 class SoundSettings(StrictModel):
     player: str = "aplay -q"
     mistake: ConfigPath | None = None
+    reminder: ConfigPath | None = None
     not_checking: ConfigPath | None = None
 
     @field_validator("player")
@@ -46,7 +48,7 @@ class Speaker:
     def __init__(self, settings: SoundSettings, cache_folder: Path) -> None:
         self._player = shlex.split(settings.player)
         self._cache_folder = cache_folder
-        self._files = {"mistake": settings.mistake, "not_checking": settings.not_checking}
+        self._files = {sound: getattr(settings, sound) for sound in TONES}
         for file in filter(None, self._files.values()):
             file.open("rb").close()
         self._playing: subprocess.Popen[bytes] | None = None

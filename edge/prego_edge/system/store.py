@@ -10,7 +10,7 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -148,6 +148,31 @@ class Store:
             with suppress(sqlite3.Error):
                 self._database.close()
         self._database = None
+
+
+class Section(MutableMapping[str, str]):
+    """The records under one prefix, without it, oldest first."""
+
+    def __init__(self, store: Store, prefix: str) -> None:
+        self._store, self._prefix = store, prefix
+        self._keys = dict.fromkeys(key.removeprefix(prefix) for key in store.under(prefix))
+
+    def __getitem__(self, key: str) -> str:
+        return self._store.records[self._prefix + key]
+
+    def __setitem__(self, key: str, value: str) -> None:
+        self._keys[key] = None
+        self._store.put(self._prefix + key, value)
+
+    def __delitem__(self, key: str) -> None:
+        del self._keys[key]
+        self._store.remove(self._prefix + key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
 
 _CREATE = """

@@ -1,12 +1,14 @@
 """The commands that a station takes, and the answer that each one gets."""
 
 import time
+import unicodedata
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field, StrictInt, StrictStr, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, BeforeValidator, Field, StrictInt, StrictStr, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
+from prego_edge.core.events import Value
 from prego_edge.core.strict import StrictModel, first_problem
 from prego_edge.errors import PregoError
 from prego_edge.system import clock
@@ -17,7 +19,15 @@ MAX_ID = 128
 STALE_AFTER = 10.0
 
 RequestId = Annotated[StrictStr, Field(min_length=1, max_length=MAX_ID)] | StrictInt
-Name = Annotated[str, Field(min_length=1, max_length=200)]
+_FRAMING = "".join(map(chr, range(0x21))) + "\x7f\N{NO-BREAK SPACE}\N{BYTE ORDER MARK}"
+
+
+def _unframed(text: object) -> object:
+    """A scanner wraps its code in CR LF, a tab, or STX and ETX. A GS1 code's separators inside it stay."""
+    return unicodedata.normalize("NFC", text.strip(_FRAMING)) if isinstance(text, str) else text
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_unframed)]
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,8 @@ class Dismiss(_Command):
 class ReportStep(_Command):
     command: Literal["step"]
     step: Name
+    ok: bool = Field(default=True, description="false if the tool has judged its work not-OK")
+    values: dict[str, Value] = Field(default={}, description="measurements, such as a torque")
 
 
 class Resend(_Command):
@@ -98,12 +110,14 @@ def _explain(error: ValidationError) -> str:
     key, problem = first_problem(error)
     if key[1:-1] == ("id",):
         return f"{key[0]}.id: expected text of 1 to {MAX_ID} characters, or a whole number"
+    if key[1:2] == ("values",) and len(key) > 2:
+        return f"step.values.{key[2]}: expected a number, text, true, false or null"
     return problem
 
 
 def check_in_time(command: Command, request: Request) -> None:
     if time.monotonic() - request.received > STALE_AFTER:
-        raise PregoError(f"expired: the station was busy for more than {STALE_AFTER:g} s")
+        raise PregoError(f"expired: the station was busy or cut off for more than {STALE_AFTER:g} s")
     if command.expires and not clock.plausible():
         raise PregoError("the station's clock is not set, so it cannot tell whether this has expired")
     if command.expires and command.expires < clock.now():

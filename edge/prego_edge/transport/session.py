@@ -28,6 +28,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.2, 3.0
 STEADY_AFTER = 5.0
 FAREWELL_TIME = 2.0
 MAX_WAITING_COMMANDS = 1000
+LONG_SILENCE, BACKLOG_TIME = 5.0, 0.5
 # How long a sign of another device with this station's name, or its client id, is remembered.
 CLASH_MEMORY = 30.0
 EVICTIONS_AS_CLASH = 3
@@ -75,6 +76,8 @@ class MqttSession:
         self._evictions: deque[float] = deque(maxlen=EVICTIONS_AS_CLASH)
         self._fault: str | None = None
         self._heard_myself, self._namesake_until = False, 0.0
+        self._heard_at = time.monotonic()
+        self._silence = (0.0, 0.0)  # when the last long one began and ended
         self._closing = threading.Event()
         self._alarm, self._bell = socket.socketpair()
         self._alarm.setblocking(False)
@@ -96,6 +99,10 @@ class MqttSession:
 
     def next_request(self) -> Request | None:
         return self._requests.popleft() if self._requests else None
+
+    @property
+    def hears_commands(self) -> bool:
+        return self._protocol is not None and not self._is_silent()
 
     def wake(self) -> None:
         with suppress(OSError):
@@ -185,17 +192,31 @@ class MqttSession:
     def _exchange(self, connection: Connection, delivery: Delivery) -> None:
         self._send(delivery)
         for received in connection.receive(self._pace.wait or 0.5, self._alarm):
+            sent = self._earliest_sending()
             if isinstance(received, Ack):
                 delivery.answered(received)
             elif received.topic == self._topics.command:
                 # A program in C may send its string's closing NUL, and the rest of its buffer.
                 text = received.payload[: MAX_BYTES + 1].partition(b"\0")[0].removeprefix(BOM_UTF8)
-                self._queue(Request(text, received.retained, time.monotonic()))
+                self._queue(Request(text, received.retained, sent))
             else:
                 self._compare_status(received)
         with suppress(BlockingIOError):
             self._alarm.recv(4096)
         delivery.check_deadline()
+
+    def _is_silent(self) -> bool:
+        """The station hears its own status every 2 s, unless it or the way to the broker is stalled."""
+        return self._heard_myself and time.monotonic() - self._heard_at > LONG_SILENCE
+
+    def _earliest_sending(self) -> float:
+        """Of a packet that has just come. One that ends a silence may have waited through all of it."""
+        now = time.monotonic()
+        if self._is_silent():
+            self._silence = self._heard_at, now
+        self._heard_at = now
+        began, ended = self._silence
+        return began if now - ended < BACKLOG_TIME else now
 
     def _send(self, delivery: Delivery) -> None:
         while self._responses and delivery.has_room:

@@ -55,8 +55,8 @@ def owner_of_step(unit: Unit, step: str, gap: Gap, *, timed_out: bool) -> Owner:
     state = unit.state
     if state.phase == "closed":
         is_first = unit.context.openings.skips(step) == 0
-        is_long_gone = timed_out or not unit.is_live or may_be_exchanged(unit, gap)
-        if is_first or is_long_gone:
+        is_long_gone = may_be_exchanged(unit, gap) or (timed_out and unit.fit(step) != "owed")
+        if is_first or is_long_gone or not unit.is_live:
             return Owner.NEXT
     elif not unit.is_live or not state.count:
         return Owner.THIS
@@ -124,7 +124,7 @@ def telling_places(unit: Unit) -> list[Place]:
 def _after_the_last_step(unit: Unit, step: str, gap: Gap) -> Owner:
     state, fit, skips = unit.state, unit.fit(step), unit.context.openings.skips(step)
     if fit == "due" and unit.is_complete:  # an optional step
-        return Owner.EITHER if skips == 0 else Owner.THIS
+        return Owner.EITHER if skips == 0 and unit.tracker.state.times_done(step) else Owner.THIS
     if skips == 0 and fit != "owed":
         return Owner.NEXT
     if step == unit.tracker.state.last and unit.is_counted(step) and skips:  # one screw too many

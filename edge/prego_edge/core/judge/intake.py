@@ -42,7 +42,8 @@ class Intake:
     def tick(self, tick: Tick) -> None:
         if seen := self._sightings.tick(tick):
             self._motion(seen)
-        self.reports.tick(tick, in_doubt=self._sightings.is_weighing)
+            self.reports.break_off()
+        self.reports.tick(tick)
         if tick.working or (tick.sign and tick.sign.step == self._sightings.faint_step):
             self._visibility.see_work(tick.at)
             steps = self._place.unit.state.steps

@@ -64,6 +64,11 @@ class Monitor:
         return state.cycle if state.phase == "open" else None
 
     @property
+    def cycle_in_hand(self) -> str | None:
+        """The open one, or the one that the first work will open on a unit that is scanned for repair."""
+        return self._place.unit.state.cycle if guidance.is_in_hand(self._place.unit) else None
+
+    @property
     def paused(self) -> bool:
         return self._visibility.paused
 

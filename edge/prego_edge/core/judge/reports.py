@@ -20,7 +20,7 @@ class Novelty(Enum):
 class Reports:
     last: str | None = None  # the camera's latest step
     under_way: bool = False  # no rest has been seen since
-    broken_off: bool = False  # the view was lost while it was under way
+    broken_off: bool = False  # the view was lost meanwhile, or the recognizer has yet to notice the step
     working: bool = False  # as the recognizer last said
     idle_since: float | None = None
 
@@ -37,14 +37,14 @@ class Reports:
     def see(self, step: str) -> None:
         self.last, self.under_way, self.broken_off, self.idle_since = step, True, False, None
 
-    def tick(self, tick: Tick, *, in_doubt: bool) -> None:
-        """`in_doubt`: the frames look like a step, though the recognizer has not said so."""
-        if tick.working or in_doubt:
+    def tick(self, tick: Tick) -> None:
+        if tick.working or tick.sign:
             self.idle_since = None
         elif self.idle_since is None:
             self.idle_since = tick.at
         has_idled = self.idle_since is not None and tick.at - self.idle_since >= REST_SECONDS
-        if has_idled or (self.working and not tick.working):
+        has_ended = self.working and not tick.working and not (tick.sign and tick.sign.step == self.last)
+        if has_idled or has_ended:
             self.under_way = False
         self.working = tick.working
 

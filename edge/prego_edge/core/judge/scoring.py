@@ -15,6 +15,12 @@ class Judgement(NamedTuple):
     alarm: bool
 
     @property
+    def rank(self) -> tuple[bool, float, bool]:
+        """Lowest for the likeliest graph. In a tie, a step is early for its variant and not foreign."""
+        is_foreign = self.alarm and self.assessment.violation.kind == "unexpected"
+        return self.alarm, self.score + self.tracker.state.surprise, is_foreign
+
+    @property
     def gist(self) -> tuple[str, int] | None:
         """Graphs that would report alike all stay in the running."""
         violation = self.assessment.violation

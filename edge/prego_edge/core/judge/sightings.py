@@ -1,16 +1,17 @@
 """The second look at a recognizer's evidence: a doubtful sighting has to last, and a faint one may do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prego_edge.core.graph.timing import Timing
 from prego_edge.core.judge.visibility import Visibility
 from prego_edge.core.observations import StepSeen, Tick
 
-SURE = 0.6  # the confidence at which a sighting is a step at once
-MOST_DOUBT_SECONDS = 3.0  # a doubtful one has to last this long, or half the step's shortest taught time
+SURE = 0.75  # the confidence at which a sighting is a step at once
+SURE_SECONDS = 0.5  # a doubtful one is a step when it has been sure for this long since
+MOST_DOUBT_SECONDS = 3.0  # or has lasted this long, or half the step's shortest taught time
 LEAST_SIGN_SECONDS = 1.0  # a sign counts from this length, or from half the step's shortest taught time
-FAINT_SHARE = 0.6  # of the step's usual length, at which a sign in its turn is the step
+FAINT_SHARE = 0.6  # of a brisk go at the step: a sign in its turn that lasts so long is the step
 UNTIMED_SECONDS = 3.0  # stands for a step's length where the runs have no times
 DROPOUT_SECONDS = 0.5  # a sign outlasts a break of this length
 
@@ -22,8 +23,8 @@ class _Stretch:
     step: str
     began: float
     until: float
-    seconds: float = 0.0
-    evidence: float = 0.0  # the sum of share times seconds
+    frames: int = 0
+    shares: float = 0.0  # their sum
     is_step: bool = False  # it has been reported, so the rest of it says nothing new
 
 
@@ -31,13 +32,8 @@ class Sightings:
     def __init__(self, timing: Timing, visibility: Visibility, is_due: Callable[[str], bool]) -> None:
         self._timing, self._visibility, self._is_due = timing, visibility, is_due
         self._doubtful: StepSeen | None = None
+        self._doubted_at = 0.0
         self._faint: _Stretch | None = None
-        self._ticked_at: float | None = None
-
-    @property
-    def is_weighing(self) -> bool:
-        """Something that may be a step is going on."""
-        return bool(self._doubtful or self._faint)
 
     @property
     def faint_step(self) -> str | None:
@@ -46,34 +42,35 @@ class Sightings:
 
     def weigh(self, seen: StepSeen) -> StepSeen | None:
         """The sighting, if it is a step already."""
-        self._doubtful = None
         if seen.confidence >= SURE:
             return self._accept(seen)
-        self._doubtful = seen
+        self._doubtful, self._doubted_at = seen, seen.at or 0.0
         self._visibility.may_have_missed(seen.step)
         return None
 
     def tick(self, tick: Tick) -> StepSeen | None:
         """The step that has now lasted long enough, if any."""
-        elapsed = 0.0 if self._ticked_at is None else min(tick.at - self._ticked_at, DROPOUT_SECONDS)
-        self._ticked_at = tick.at
         doubtful = self._doubtful = self._doubtful if tick.working else None
-        if doubtful:
-            lasted = tick.at - (tick.at if doubtful.began is None else doubtful.began)
-            if lasted >= min(MOST_DOUBT_SECONDS, self._half_length(doubtful.step)):
-                return self._accept(
-                    StepSeen(doubtful.step, tick.at, doubtful.began, None, doubtful.confidence)
-                )
-        return self._follow_sign(tick, elapsed)
+        if doubtful is None:
+            return self._follow_sign(tick)
+        if tick.confidence < SURE:
+            self._doubted_at = tick.at
+        lasted = tick.at - (tick.at if doubtful.began is None else doubtful.began)
+        is_sure = tick.at - self._doubted_at >= SURE_SECONDS
+        # The segmenter takes a while to give a step up, and that is no time in which it was seen.
+        is_still_seen = tick.confidence >= doubtful.confidence / 2
+        if is_sure or (is_still_seen and lasted >= min(MOST_DOUBT_SECONDS, self._half_length(doubtful.step))):
+            return self._accept(replace(doubtful, at=tick.at))
+        return self._follow_sign(tick)
 
     def lose_sight(self) -> None:
-        self._faint = self._ticked_at = None
+        self._faint = None
 
-    def _follow_sign(self, tick: Tick, elapsed: float) -> StepSeen | None:
+    def _follow_sign(self, tick: Tick) -> StepSeen | None:
         faint, sign = self._faint, tick.sign
-        if faint and faint.is_step and tick.working and not sign:
+        if faint and (sign.step == faint.step if sign else faint.is_step and tick.working):
             faint.until = tick.at
-        if faint and (sign is None or sign.step != faint.step) and tick.at - faint.until > DROPOUT_SECONDS:
+        if faint and tick.at - faint.until > DROPOUT_SECONDS:
             faint = self._faint = None
         if sign is None:
             return None
@@ -81,17 +78,18 @@ class Sightings:
             faint = self._faint = _Stretch(sign.step, tick.at, tick.at)
         if sign.step != faint.step:
             return None
-        faint.until = tick.at
-        faint.seconds += elapsed
-        faint.evidence += elapsed * sign.share
-        if faint.is_step or faint.seconds < min(LEAST_SIGN_SECONDS, self._half_length(faint.step)):
-            return None
-        length = self._timing.usual(faint.step) or UNTIMED_SECONDS
-        if faint.seconds >= FAINT_SHARE * length and self._is_due(faint.step):
+        faint.frames, faint.shares = faint.frames + 1, faint.shares + sign.share
+        return None if faint.is_step else self._judge(faint)
+
+    def _judge(self, faint: _Stretch) -> StepSeen | None:
+        step, lasted = faint.step, faint.until - faint.began
+        brisk = (self._timing.shortest(step) + self._timing.usual(step)) / 2 or UNTIMED_SECONDS
+        if lasted >= FAINT_SHARE * brisk and self._is_due(step):
             return self._accept(
-                StepSeen(faint.step, tick.at, faint.began, None, faint.evidence / faint.seconds)
+                StepSeen(step, faint.until, faint.began, confidence=faint.shares / faint.frames)
             )
-        self._visibility.may_have_missed(faint.step)
+        if lasted >= min(LEAST_SIGN_SECONDS, self._half_length(step)):
+            self._visibility.may_have_missed(step)
         return None
 
     def _accept(self, seen: StepSeen) -> StepSeen:

@@ -141,7 +141,7 @@ class Unit:
             if in_order and assessment.violation.kind == "out_of_order":
                 assessment = Assessment(step, assessment.node, rework=True)
             judged.append(self.judge.weigh(tracker, assessment, forecast))
-        judged.sort(key=lambda each: (each.alarm, each.score + each.tracker.state.surprise))
+        judged.sort(key=lambda each: each.rank)
         best = judged[0]
         kept = [each for each in judged if each.gist == best.gist]
         self.follow(each.tracker for each in kept)

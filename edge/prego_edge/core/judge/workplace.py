@@ -54,7 +54,10 @@ class Workplace:
     def take_again(self, report: Report) -> None:
         """The last step once more changes nothing, but may be the next unit's first."""
         unit, is_first = self.unit, self.context.openings.skips(report.seen.step) == 0
-        if boundaries.may_be_exchanged(unit, report.gap) and (is_first or unit.is_finished):
+        is_all_there_is = is_first and unit.state.phase == "closed" and len(unit.tracker.state.done) == 1
+        if is_all_there_is or (
+            boundaries.may_be_exchanged(unit, report.gap) and (is_first or unit.is_finished)
+        ):
             self.end_unit(report.seen.at, report.gap)
             self.begin_unit()
             self.take_step(report)

@@ -1,0 +1,73 @@
+"""An imperfect recognizer: faint steps, and sightings of steps that are not there."""
+
+from collections import Counter
+
+import pytest
+
+from prego_edge.core.observations import Sign, StepSeen, Tick
+from tests.monitor.builds import Shift, only, rules_from, timed
+from tests.support import noisy_recognizer
+
+RULES = rules_from(timed("abcd"), timed("abcd"))  # each step takes 4 s
+SCREWS = rules_from(timed("asb"), stated="{s: {count: 2}}")
+
+
+class Doubting(Shift):
+    def faintly(self, step, seconds):
+        for _ in range(round(seconds * 4)):
+            self.tell(Tick(self.at, False, Sign(step, 0.35)), 0.25)
+        return self.idle(2)
+
+    def doubtfully(self, step, seconds):
+        self.tell(StepSeen(step, self.at, self.at, confidence=0.5), 0)
+        for _ in range(round(seconds * 4)):
+            self.tell(Tick(self.at, working=True, confidence=0.5), 0.25)
+        return self.idle(2)
+
+    def outcome(self):
+        return (self.command("end") if self.monitor.cycle else self).results, self.kinds
+
+
+@pytest.fixture
+def shift():
+    return Doubting(RULES)
+
+
+def test_a_faint_sign_in_its_turn_that_lasts_like_the_step_is_the_step(shift):
+    shift.faintly("a", 4).work("b").faintly("c", 4).faintly("d", 4)
+    assert shift.outcome() == (["pass"], [])
+    assert [each.confidence for each in only(shift.events, "step")] == [0.35, 1, 0.35, 0.35]
+
+
+def test_any_other_sign_makes_it_unseen(shift):
+    assert shift.work("a").faintly("b", 1.5).work("cd").outcome() == (["unverified"], [])
+    out_of_turn = Doubting(RULES).work("a").faintly("d", 4).work("bc")
+    assert out_of_turn.outcome() == (["unverified"], [])
+
+
+def test_a_flicker_is_no_sign_and_a_sign_excuses_no_other_step(shift):
+    assert shift.work("a").faintly("b", 0.5).faintly("d", 2).work("cd").outcome() == (["fail"], ["skipped"])
+
+
+def test_a_brief_doubtful_sighting_is_no_step(shift):
+    assert shift.work("a").doubtfully("d", 1).work("bcd").outcome() == (["pass"], [])
+    assert Doubting(RULES).work("a").doubtfully("b", 1).work("cd").outcome() == (["unverified"], [])
+
+
+def test_a_doubtful_sighting_that_lasts_is_one(shift):
+    assert shift.work("a").doubtfully("b", 3).work("cd").outcome() == (["pass"], [])
+    assert Doubting(RULES).work("a").doubtfully("c", 3).kinds == ["skipped"]
+
+
+def test_a_screw_counts_once_however_it_fades_in_and_out():
+    shift = Doubting(SCREWS).work("a")
+    for _ in range(16):
+        shift.tell(Tick(shift.at, False, Sign("s", 0.4)), 0.25)
+    assert shift.work("s").faintly("s", 4).work("b").outcome()[0] != ["pass"]
+    assert Doubting(SCREWS).work("a").faintly("s", 4).work("s").idle(2).work("b").outcome() == (["pass"], [])
+
+
+def test_through_the_segmenter_good_units_pass_and_skips_do_not():
+    noise = {"faint_rate": 0.1, "false_rate": 0.1}
+    assert Counter(noisy_recognizer.results(20, 1, **noise))["pass"] >= 18
+    assert "pass" not in set(noisy_recognizer.results(10, 2, skip=True, faint_rate=0.1, false_rate=0.5))
