@@ -108,11 +108,11 @@ def _seconds(timestamp):
 
 
 def fleet():
-    """Each station is the daemon's own store, outbox and link, with no camera."""
+    """Each station is the daemon's own store, outbox and MQTT session, with no camera."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with rig() as bench, _verdict_ids(bench) as verdict_ids:
         stations = [Sender(bench.folder / f"s{n}", f"s{n}", url=bench.broker.url) for n in range(STATIONS)]
-        wait_until(lambda: all(station.link.status().connected for station in stations))
+        wait_until(lambda: all(station.mqtt.status().connected for station in stations))
         bench.broker.stop()
         for station in stations:
             station.send(*[*["step"] * len(STEPS), "verdict"] * VERDICTS_EACH)

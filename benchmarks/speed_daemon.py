@@ -99,12 +99,12 @@ def _delays(subscriber, steps):
 def _drain(bench, count):
     subscriber, folder = bench.broker.subscribe("prego/full/#"), bench.folder / f"outbox-{count}"
     bench.broker.stop()
-    station = Sender(folder, "full", url=bench.broker.url)
+    station = Sender(folder, "full", url=bench.broker.url, max_rate=100_000)
     station.send(*["step"] * count, padding="x" * 300)
     station.close()
     bench.broker.start()
     began = time.monotonic()
-    station = Sender(folder, "full", url=bench.broker.url)
+    station = Sender(folder, "full", url=bench.broker.url, max_rate=100_000)
     loaded = time.monotonic() - began
     wait_until(lambda: len(subscriber.messages) >= count, 300)
     seconds = time.monotonic() - began

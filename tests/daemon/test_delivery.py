@@ -232,7 +232,7 @@ def test_no_command_is_lost_while_the_will_is_renewed(sender, mosquitto, monkeyp
     wait_until(
         lambda: (each := station.mqtt.next_request()) and (heard.add(each.payload) or len(heard) == 60)
     )
-    assert mosquitto.log().count("as prego-st1-") > 2
+    assert mosquitto.log().count("as prego-st1-") > 3
 
 
 def test_the_will_of_an_older_connection_does_not_stand(sender, mosquitto):

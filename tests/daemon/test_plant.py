@@ -72,7 +72,7 @@ def test_the_status_and_the_will_name_software_bundle_and_update(
     assert edge("update", new.path, "--config", station.config, "--wait", 0, check=False).returncode == 75
     named = {"software": __version__, "bundle": old.hash, "update": new.hash}
     mes.hears.wait_for("status", state="online", **named)
-    wait_until(lambda: mosquitto.log().count("as prego-st1-") == 2)
+    wait_until(lambda: mosquitto.log().count("as prego-st1-") == 3)  # the probe, and one for each will
     station.kill()
     mes.hears.wait_for("status", state="offline", **named)
 

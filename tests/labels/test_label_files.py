@@ -125,6 +125,8 @@ def test_a_workbook_is_read_whatever_format_its_times_have(tmp_path):
     [
         "start,end,step,x,y,width,height\n0,5,a,0.25,0.5,0.125,0.5\n5,9,b,,,,\n",
         "Start;End;Step;Left;Top;W;H\n0;5;a;0,25;0,5;0,125;0,505\n5;9;b\n",
+        "start,end,step,xmin,ymin,xmax,ymax\n0,5,a,0.25,0.5,0.375,1\n5,9,b,,,,\n",
+        "start,end,step,x_center,y_center,w,h\n0,5,a,0.3125,0.75,0.125,0.5\n5,9,b,,,,\n",
         "x,y,width,height,start,end,step\n25%,50 %,12.5%,50%,0,5,a\n-,-,-,-,5,9,b\n",
         "start,end,step,x (%),y (%),width (%),height (%)\n0,5,a,25,50,12.5,50\n5,9,b,NA,NA,NA,NA\n",
     ],

@@ -23,7 +23,7 @@ RATE = 15
 PREVIEW = Preview(RATE, 960, 960)
 # Seconds.
 KEY_INTERVAL = 0.02
-CAMERA_WAIT = 15
+CAMERA_WAIT = 25  # a camera that is slow to wake opens at the second try
 WORRYING_GAP = 1
 
 

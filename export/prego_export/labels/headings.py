@@ -12,10 +12,14 @@ _SPELLINGS = {
         *("step", "stepname", "label", "action", "behavior", "behaviour", "annotation"),
         *("activity", "operation", "task", "name", "description"),
     ),
-    "x": ("x", "left", "xmin", "boxx"),
-    "y": ("y", "top", "ymin", "boxy"),
-    "width": ("width", "w", "boxwidth", "boxw"),
-    "height": ("height", "h", "boxheight", "boxh"),
+    "x": ("x", "left", "xmin", "x1", "boxx", "bboxx"),
+    "y": ("y", "top", "ymin", "y1", "boxy", "bboxy"),
+    "width": ("width", "w", "boxwidth", "boxw", "bboxwidth", "bboxw"),
+    "height": ("height", "h", "boxheight", "boxh", "bboxheight", "bboxh"),
+    "right": ("right", "xmax", "x2"),
+    "bottom": ("bottom", "ymax", "y2"),
+    "cx": ("cx", "xcenter", "xcentre", "centerx", "centrex"),
+    "cy": ("cy", "ycenter", "ycentre", "centery", "centrey"),
 }
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words}
 SECONDS = r"s|secs?|seconds|(?:h?h:)?mm:ss(?:\.\w+)?|ss\.msec"

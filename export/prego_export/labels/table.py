@@ -7,19 +7,18 @@ from itertools import islice
 from pathlib import Path
 
 from prego_edge.errors import PregoError
+from prego_export.labels.boxes import box_columns, read_box
 from prego_export.labels.headings import SECONDS, Column, columns_of
-from prego_export.labels.segments import Box, Segment
+from prego_export.labels.segments import Segment
 from prego_export.labels.sheets import SEPARATORS, Row, limited, table_rows, workbook_sheets
 
 MAX_TITLE_ROWS = 50
-BOX_SLACK = 0.01  # of the picture: a box that touches an edge may be rounded past it
 _TIME = re.compile(r"((?:\d+:){0,2})(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?\s*(?:s|sec)?", re.IGNORECASE)
 # A mark groups thousands only where a decimal mark follows, or where it cannot be one itself.
 _THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.)|\.(?=\d{3},)|[\s'](?=\d{3}))")
 _UNIT = re.compile(rf"[(\[]?({SECONDS})[)\]]?")
 _NUMBERING = re.compile(r"(?:step|no\.?|#)?\s*(\d{1,9})(?:[.)]|[.,]0)?", re.IGNORECASE)
 _REMARKS = re.compile("note|comment|remark", re.IGNORECASE)
-_BLANKS = {"", "-", "\N{EN DASH}", "n/a", "na", "nan", "#n/a", "null", "none"}
 
 
 def read_table(path: Path, text: str) -> list[Segment] | None:
@@ -76,11 +75,10 @@ def _body(
     source: str, line: int, columns: Sequence[Column], width: int, rows: Iterator[Row]
 ) -> list[Segment]:
     named = {column.meaning: column for column in reversed(columns)}
-    if len(absent := [side for side in Box._fields if side not in named]) == 1:
-        raise PregoError(f"{source}:{line}: a box needs x, y, width and height; {absent[0]} is missing")
+    sides = box_columns(f"{source}:{line}", named)
     body = [row for row in limited(source, rows) if not _repeats_heading(row[1], named["start"])]
     named["step"] = _step_column(f"{source}:{line}", columns, [cells for _, cells in body])
-    return [_segment(f"{source}:{line}", cells, named, width) for line, cells in body]
+    return [_segment(f"{source}:{line}", cells, named, sides, width) for line, cells in body]
 
 
 def _repeats_heading(cells: list[str], column: Column) -> bool:
@@ -111,7 +109,9 @@ def _step_column(place: str, columns: Sequence[Column], body: Sequence[list[str]
     return named[0]
 
 
-def _segment(place: str, cells: list[str], named: dict[str | None, Column], width: int) -> Segment:
+def _segment(
+    place: str, cells: list[str], named: dict[str | None, Column], sides: list[Column], width: int
+) -> Segment:
     if any(cells[width:]):
         raise PregoError(f"{place}: more cells than headings; quote a value that contains the separator")
     step = named["step"].cell(cells)
@@ -123,8 +123,7 @@ def _segment(place: str, cells: list[str], named: dict[str | None, Column], widt
         if "end" in named
         else start + _time(place, named["duration"], cells)
     )
-    sides = [named[side] for side in Box._fields if side in named]
-    return Segment(start, round(end, 6), step, place, _box(place, sides, cells) if len(sides) == 4 else None)
+    return Segment(start, round(end, 6), step, place, read_box(place, sides, cells))
 
 
 def _time(place: str, column: Column, cells: list[str]) -> float:
@@ -134,30 +133,3 @@ def _time(place: str, column: Column, cells: list[str]) -> float:
             f"{place}: {column.meaning} is {cell[:40]!r}; write seconds (83.5) or mm:ss (1:23.5)"
         )
     return round(time * column.scale, 6)
-
-
-def _box(place: str, sides: Sequence[Column], cells: list[str]) -> Box | None:
-    if all(side.cell(cells).casefold() in _BLANKS for side in sides):
-        return None
-    x, y, width, height = (_fraction(place, side, cells) for side in sides)
-    written = f"{place}: the box ({', '.join(side.cell(cells)[:20] for side in sides)})"
-    if max(x, y, width, height) >= 2:
-        raise PregoError(f"{written} looks like pixels; write fractions of the picture, from 0 to 1")
-    if min(x, y) < -BOX_SLACK or max(x + width, y + height) > 1 + BOX_SLACK:
-        raise PregoError(f"{written} reaches outside the picture; x and y are its top left corner")
-    left, top = max(x, 0), max(y, 0)
-    box = Box(left, top, round(min(x + width, 1) - left, 6), round(min(y + height, 1) - top, 6))
-    if min(box.width, box.height) <= 0:
-        raise PregoError(f"{written} has no area; leave its cells empty where the unit is not marked")
-    return box
-
-
-def _fraction(place: str, column: Column, cells: list[str]) -> float:
-    cell = column.cell(cells)
-    if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?\s*%?", cell):
-        raise PregoError(
-            f"{place}: {column.meaning} is {cell[:40]!r}; write a fraction of the picture (0.25), "
-            "or leave all of x, y, width and height empty"
-        )
-    scale = 0.01 if cell.endswith("%") else column.scale
-    return round(float(cell.rstrip("%").replace(",", ".")) * scale, 6)
