@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import data_folder
+from benchmarks.other_views import Outcome, show_views, try_views
 from prego_edge.bundle import Bundle
 from prego_edge.bundle.rules import load_rules
 from prego_edge.core.judge.monitor import Monitor
@@ -40,6 +41,7 @@ class Result:
     delays: list[float] = field(default_factory=list)
     caught: list[bool] = field(default_factory=list)
     foreign: list[str | None] = field(default_factory=list)  # the kind of the first alarm on each
+    views: list[Outcome] = field(default_factory=list)
 
 
 class Station:
@@ -67,7 +69,7 @@ def mistakes(events):
     return [event for event in events if event.type == "mistake"]
 
 
-def measure(station, recording):
+def measure(station, recording, *, with_views=False):
     spec, names = station.spec, recording.run.names
     frames = list(read_frames(recording.video, spec.sampling))
     labels = labels_at(np.array([frame.at for frame in frames]), recording, spec.steps)
@@ -88,6 +90,8 @@ def measure(station, recording):
     foreign = list(read_frames(wrists, spec.sampling))[:length]
     _try_mistakes(station, recording.run, frames, clips, result)
     _try_foreign(station, frames + foreign, clips, range(len(frames), len(frames) + len(foreign)), result)
+    if with_views:
+        result.views = list(try_views(station, recording, clips))
     return result
 
 
@@ -121,7 +125,7 @@ def leave_out(recording, bundles, options):
             export("teach", folder, "-o", bundle, *options)
     station = Station(bundle)
     [other_sink] = read_recordings(recording.video.parents[1] / "incomplete", warn=lambda _: None)
-    return measure(station, recording), measure(station, other_sink)
+    return measure(station, recording, with_views=True), measure(station, other_sink)
 
 
 def show(title, results):
@@ -155,6 +159,7 @@ def main():
         left_out, other_sink = zip(*pool.map(fold, recordings), strict=True)
     show("Each run left out", left_out)
     show("Run 009 at the other sink, watched by each of those bundles", other_sink)
+    show_views(view for each in left_out for view in each.views)
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ def _calibrate_and_report(
         trial = Trial(
             fit=_name_fit(len(recordings), len(held_out), recognizer.status().precision),
             perception=Perception(MotionReader(recognizer, calibration)),
-            sampling=footage.spec.sampling,
+            sampling=footage.spec.source_sampling,
             held_out={recordings[run]: footage.frames[recordings[run]] for run in sorted(held_out)},
             trained_on=[recording for run, recording in enumerate(recordings) if run not in held_out],
             staged=staged,

@@ -58,11 +58,11 @@ def open_on_a_jetson():
     return run
 
 
-SCALED = ["gstreamer", [128, 96, 3]]
+SCALED = ["gstreamer", [128, 228, 3]]  # twice the sampling, turned, in the shape that the camera sends
 
 
 def test_csi_is_scaled_in_the_pipeline(open_on_a_jetson):
-    assert open_on_a_jetson("csi://1") == SCALED
+    assert open_on_a_jetson("csi://1") == ["gstreamer", [128, 172, 3]]
 
 
 def test_rtsp_is_decoded_in_the_pipeline_or_else_in_software(open_on_a_jetson, rtsp):
@@ -81,8 +81,8 @@ def test_http_is_decoded_in_the_pipeline(open_on_a_jetson):
 
 
 def test_the_hardware_is_asked_to_scale_by_16_at_most():
-    job = Job(parse_source("rtsp://camera/"), Sampling(5, 64, 112), (1280, 720, 30), turns=0, origin=0)
-    assert "BGRx,width=240,height=224 " in pipeline(job, (3840, 2160))
+    job = Job(parse_source("rtsp://camera/"), Sampling(5, 64, 32), (1280, 720, 30), turns=0, origin=0)
+    assert "BGRx,width=240,height=136 " in pipeline(job, (3840, 2160))
 
 
 @pytest.mark.skipif(Path("/etc/nv_tegra_release").exists(), reason="needs a machine without a CSI camera")

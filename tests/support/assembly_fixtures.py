@@ -1,6 +1,7 @@
 """A bundle taught by the real command on synthetic builds, and a way to watch new ones with it."""
 
 import os
+import subprocess
 from dataclasses import dataclass
 
 import pytest
@@ -29,6 +30,13 @@ def assembly_bundle(tmp_path_factory):
     return bundle
 
 
+def filtered(video, view):
+    changed = video.with_name(f"filtered-{video.name}")
+    command = ["ffmpeg", "-v", "error", "-y", "-i", video, "-vf", view, "-preset", "ultrafast", changed]
+    subprocess.run(command, check=True)
+    return changed
+
+
 @dataclass
 class Watched:
     events: list
@@ -49,7 +57,10 @@ class Watched:
 
 @pytest.fixture
 def watch_assembly(assembly_bundle, tmp_path):
-    """Film a script on a bench that was not taught, and replay it. No frame comes in the span `lost`."""
+    """Film a script on a bench that was not taught, and replay it. No frame comes in the span `lost`.
+
+    `view` is an FFmpeg filter that makes it another camera's video.
+    """
     from prego_edge.bundle import Bundle
     from prego_edge.bundle.rules import load_rules
     from prego_edge.core.judge.monitor import Monitor
@@ -63,12 +74,12 @@ def watch_assembly(assembly_bundle, tmp_path):
     recognizer = load_recognizer(bundle, InferenceSettings(backend="cpu"))
     perception = load_perception(bundle, recognizer)
 
-    def watch(shots, seed, lost=(0, 0), rate=7.5):
+    def watch(shots, seed, lost=(0, 0), rate=7.5, view=None):
         faults = set()
 
         def frames():
             video = film(tmp_path / "build.mp4", shots, seed, rate)
-            for frame in read_frames(video, recognizer.spec.sampling):
+            for frame in read_frames(filtered(video, view) if view else video, perception.sampling):
                 if not lost[0] <= frame.at < lost[1]:
                     yield frame
                     faults.add(perception.fault)

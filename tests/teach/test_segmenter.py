@@ -19,15 +19,18 @@ SHARES = {
     **dict(zip(".abc", 0.9 * np.eye(4) + 0.025, strict=True)),
     "?": np.zeros(4),  # like no class
     "~": np.array([0, 0.2, 0.45, 0.35]),  # probably b
+    "-": np.array([0.15, 0.4, 0.25, 0.2]),  # a little like everything, and most like a
+    "=": np.array([0, 0.5, 0.48, 0.02]),  # a or b
     "/": np.full(4, 0.25),  # looking away
     "%": np.full(4, 0.25),  # the camera is turned
 }
 AWAY = {"/": "unfamiliar", "%": "turned"}
 
 
-def watch(frames, rate=10, holds=None, unknown_hold=2.0, early=None):
+def watch(frames, rate=10, holds=None, unknown_hold=2.0, early=None, unclear_hold=None):
     """The observations on frames written one letter each."""
-    segmenter = Segmenter(STEPS, rate, even_holds(3, 0.5) if holds is None else holds, unknown_hold, early)
+    holds = even_holds(3, 0.5) if holds is None else holds
+    segmenter = Segmenter(STEPS, rate, holds, unknown_hold, early, unclear_hold)
     return [
         observation
         for index, letter in enumerate(frames)
@@ -96,6 +99,19 @@ def test_a_false_start_of_the_usual_next_step_is_let_pass_and_other_steps_are_no
 def test_a_lasting_strange_action_is_reported_once_and_a_brief_one_never():
     [unknown] = only(UnknownAction, watch("a" * 10 + "?" * 15 + "a" * 20 + "?" * 100 + "b" * 20))
     assert (unknown.began, unknown.at) == pytest.approx((4.5, 6.5), abs=0.11)
+
+
+def test_lasting_frames_that_are_a_little_like_everything_are_one_unknown_action():
+    [unknown] = only(UnknownAction, watch("a" * 10 + "-" * 100 + "a" * 20, unclear_hold=3))
+    assert (unknown.began, unknown.at) == pytest.approx((1, 4), abs=0.11)
+    assert not only(UnknownAction, watch("a" * 10 + "-" * 25 + "b" * 30, unclear_hold=3))
+    assert not only(UnknownAction, watch("a" * 10 + "=" * 100, unclear_hold=3))
+
+
+def test_an_unknown_action_that_passes_for_a_step_for_a_moment_is_still_one():
+    frames = "c" * 10 + "?" * 25 + "a" * 8 + "?" * 15
+    assert not only(UnknownAction, watch(frames, unknown_hold=3))
+    assert only(UnknownAction, watch(frames, unknown_hold=3, unclear_hold=3))
 
 
 def test_wavering_between_two_steps_is_an_unknown_action():

@@ -108,8 +108,8 @@ def test_every_head_learns_and_the_same_seed_gives_the_same_weights(runs, head):
     assert torch.equal(logits, fitted())
 
 
-def test_a_backbone_that_is_not_fine_tuned_keeps_its_weights_and_gets_its_own_size():
-    network, spec = design(["a"], None, Options(backbone="dinov2-small"))
+def test_a_backbone_that_is_not_fine_tuned_keeps_its_weights_and_gets_its_own_size(good_clip):
+    network, spec = design(["a"], good_clip, Options(backbone="dinov2-small"))
     assert not any(parameter.requires_grad for parameter in network.encode.parameters())
     images = torch.rand(1, 3, spec.sampling.height, spec.sampling.width)
     assert encode(network.eval(), images).shape == (1, make_backbone("dinov2-small").width)
@@ -129,9 +129,9 @@ def test_augmentation_keeps_colours_and_sides():
     torch.manual_seed(0)
     images = torch.full((200, 3, 28, 40), 0.2)
     images[:, 0, :, :20] = images[:, 2, :, 20:] = 0.8  # red on the left, blue on the right
-    varied = occlude(vary(images), spared=torch.zeros(200, dtype=torch.bool))
+    varied = occlude(vary(images, 40 / 28), spared=torch.zeros(200, dtype=torch.bool))
     redness = (varied[:, 0] - varied[:, 2]).mean(dim=1)
-    assert (redness[:, :10].mean(dim=1) > redness[:, 30:].mean(dim=1)).all()
+    assert (redness[:, :20].mean(dim=1) > redness[:, 20:].mean(dim=1)).all()
     assert varied.mean(dim=(1, 2, 3)).std() > 0.05
 
 

@@ -3,7 +3,7 @@
 Every class gathers evidence while it leads the others, and loses it while it trails: a cumulative sum, in
 seconds. The first to reach its hold time takes over. So a clear change is reported after one hold time, a
 doubtful one later, and flicker never. Doubt gathers in the same way while the current class does not fit
-the frames. If it fills before any other class takes over, the action is none of the known ones.
+the frames, and a second sum while no class does. If either fills, the action is none of the known ones.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,9 @@ CLEAR_LEAD = 0.5  # a lead that earns evidence at the full rate
 SWITCH_RATIO = 2.0  # a challenger must be this many times as likely as the current class
 DECAY_FACTOR = 1.5  # evidence is lost this much faster than it is won
 FITS = 0.45  # the share below which the current class is in doubt
+# The share of the two likeliest classes together, below which a frame is unclear and wholly unclear. Two,
+# because a frame that may be either of two steps is still known work.
+UNCLEAR, WHOLLY_UNCLEAR = 0.8, 0.65
 FAINT = 0.25  # the share from which a step that does not take over is still worth a mention
 LATE_HOLD = 0.25  # seconds that are added to every hold time as doubt grows
 SIGHT_HOLD = 0.3  # seconds of evidence that the work has left the picture, or is back in it
@@ -51,6 +54,12 @@ def doubt_rate(share: np.ndarray) -> np.ndarray:
     return np.maximum(-1, 1 - share / FITS)
 
 
+def unclear_rate(shares: np.ndarray) -> np.ndarray:
+    """The second sum's gain a second, from the shares [..., classes] that a frame gives the classes."""
+    best_two = np.sort(shares)[..., -2:].sum(axis=-1)
+    return np.clip((UNCLEAR - best_two) / (UNCLEAR - WHOLLY_UNCLEAR), -1, 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Early:
     """The holds that apply until the current class has lasted its usual length."""
@@ -63,6 +72,7 @@ class Segmenter:
     """`holds[a, b]` is the evidence that class b needs to take over from a, in seconds.
 
     `unknown_hold` is the doubt that makes an unknown action. Without one, none is reported.
+    `unclear_hold` is the time of unclear frames that makes one too.
     """
 
     def __init__(
@@ -72,17 +82,20 @@ class Segmenter:
         holds: np.ndarray,
         unknown_hold: float | None = None,
         early: Early | None = None,
+        unclear_hold: float | None = None,
     ) -> None:
         self._steps = steps
         self._period = 1 / rate
         self._holds = holds
         self._unknown_hold = unknown_hold
+        self._unclear_hold = unclear_hold
         self._early = early
         self._current: int | None = IDLE  # None during an unknown action
         self._began = 0.0
         self._evidence = _Sum(len(holds))
         self._shares = np.zeros((2, len(holds)))  # their sum and the frames, while a class gathers evidence
         self._doubt = _Sum(1)
+        self._unclear = _Sum(1)  # it outlasts a change of step, since an unknown action may pass for one
         self._turning = _Sum(1)  # evidence that the work has left the picture or, if it has, that it is back
         self._is_away = False
         self._last_at: float | None = None
@@ -122,6 +135,7 @@ class Segmenter:
         """There has been no usable picture since `began`."""
         self._evidence.clear()
         self._doubt.clear()
+        self._unclear.clear()
         return self._extend_gap(reason, began, at)
 
     def _sign(self, shares: np.ndarray) -> Sign | None:
@@ -136,7 +150,9 @@ class Segmenter:
     def _weigh(self, shares: np.ndarray, at: float, seconds: float) -> list[Observation]:
         self._shares *= self._evidence.levels > 0
         self._shares += (shares, np.ones(len(shares)))
-        self._evidence.add(seconds * evidence_rates(shares, self._current), at)
+        # What made an unknown action must not end it: only clear frames do.
+        is_still_unknown = self._current is None and self._unclear_hold and unclear_rate(shares) > 0
+        self._evidence.add(seconds * (-1 if is_still_unknown else evidence_rates(shares, self._current)), at)
         progress = self._evidence.levels / self._needed(at)
         if progress.max() >= 1 - 1e-6:
             return self._take_over(int(progress.argmax()), at)
@@ -145,10 +161,14 @@ class Segmenter:
         # A step that is only waiting out a longer hold explains the frames as well as the current one.
         is_waiting = self._evidence.levels >= self._holds[self._current]
         self._doubt.add(seconds * doubt_rate(shares.max(where=is_waiting, initial=shares[self._current])), at)
-        if self._doubt.levels[0] < self._unknown_hold:
+        self._unclear.add(seconds * unclear_rate(shares), at)
+        sums = (self._doubt, self._unknown_hold), (self._unclear, self._unclear_hold)
+        began = [float(each.since[0]) for each, hold in sums if hold and each.levels[0] >= hold]
+        if not began:
             return []
         self._current = None
-        return [UnknownAction(at, float(self._doubt.since[0]))]
+        self._unclear.clear()
+        return [UnknownAction(at, min(began))]
 
     def _needed(self, at: float) -> np.ndarray:
         """A known step shows itself promptly. What comes after seconds of doubt is more likely chance."""
@@ -163,6 +183,7 @@ class Segmenter:
     def _look_away(self) -> None:
         """Half a rest: two idle frames on the way back complete it. A glance alone must not split a step."""
         self._doubt.clear()
+        self._unclear.clear()
         if self._current:
             self._evidence.levels[IDLE] = max(0.0, self._holds[self._current, IDLE] - 1.5 * self._period)
 

@@ -9,6 +9,7 @@ VIDEO_SUFFIXES = frozenset({".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".m
 
 # Containers round timestamps to the millisecond, which can put a frame just before its slot.
 ROUNDING = 0.001
+SAME_SHAPE = 1.1  # aspect ratios within this factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,20 @@ class Preview(Sampling):
         scale = min(1, most_width / width, most_height / height)
         # H.264 takes even sizes only.
         return max(2, round(width * scale) // 2 * 2), max(2, round(height * scale) // 2 * 2)
+
+
+@dataclass(frozen=True)
+class TaughtShape(Sampling):
+    """A picture shaped like the taught runs' is scaled to width x height. Any other keeps its own shape."""
+
+    aspect: float  # width over height
+
+    def stored_size(self, width: int, height: int, turns: int) -> tuple[int, int]:
+        wider = (height / width if turns % 2 else width / height) / self.aspect
+        if 1 / SAME_SHAPE < wider < SAME_SHAPE:
+            return super().stored_size(width, height, turns)
+        side = 2 * max(self.width, self.height)
+        return Preview(self.rate, side, side).stored_size(width, height, turns)
 
 
 class Sampler:

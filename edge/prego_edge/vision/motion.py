@@ -8,16 +8,15 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from prego_edge.bundle import Bundle
-from prego_edge.core.segmenter import IDLE, Away, Early, Segmenter, even_holds
+from prego_edge.core.segmenter import Away, Early, Segmenter, even_holds
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-from prego_edge.vision.frames import Frame, resize
+from prego_edge.vision.familiarity import NOT_THE_WORK, SceneCheck, TurnCheck, WorkCheck
+from prego_edge.vision.frames import Frame, TaughtShape, resize
+from prego_edge.vision.framing import Framing
 from prego_edge.vision.inference.recognizer import Recognition, Recognizer
-from prego_edge.vision.known_scenes import KnownScenes, palette
 
 CALIBRATION = "calibration.json"
-CLEAR = 0.6  # the share of a class that is plain to see
-TYPICAL = 0.5  # of the distance limit
 
 
 class Calibration(StrictModel):
@@ -28,6 +27,7 @@ class Calibration(StrictModel):
     early_holds: tuple[tuple[PositiveFloat, ...], ...] = ()
     usual_lengths: tuple[float, ...] = ()
     unknown_hold: PositiveFloat | None = None
+    unclear_hold: PositiveFloat | None = None
     distance_limit: PositiveFloat | None = None  # from the nearest class; a frame beyond it is none of them
     places: tuple[tuple[float, ...], ...] = ()  # palettes of the work
 
@@ -55,8 +55,12 @@ class MotionReader:
 
     def reset(self) -> None:
         self._recognizer.reset()
-        self._scenes = KnownScenes(self._calibration.places)
-        self._has_seen_a_step = False
+        self._scene = SceneCheck(self._calibration.places)
+        # Only a recognizer that states its aspect ratio was taught on bars and on turned pictures.
+        shape = self.spec.source_sampling
+        self._framing = Framing(shape, self._probe) if isinstance(shape, TaughtShape) else None
+        self._turn = TurnCheck(shape, self._probe) if isinstance(shape, TaughtShape) else None
+        self._work = WorkCheck(shape.rate) if isinstance(shape, TaughtShape) else None
 
     def new_segmenter(self) -> Segmenter:
         calibration, steps = self._calibration, self.spec.steps
@@ -64,42 +68,39 @@ class MotionReader:
         early = None
         if calibration.early_holds:
             early = Early(np.array(calibration.early_holds), calibration.usual_lengths)
-        return Segmenter(steps, self.spec.sampling.rate, holds, calibration.unknown_hold, early)
+        return Segmenter(
+            steps, self.spec.sampling.rate, holds, calibration.unknown_hold, early, calibration.unclear_hold
+        )
 
     def shrink(self, frame: Frame) -> Frame:
         """A picture of any size and shape as the recognizer takes it."""
         if self.spec.input == "features" or frame.image.shape == self.spec.input_shape:
             return frame
-        return Frame(resize(frame.image, self.spec.sampling), frame.at)
+        return Frame(resize(frame.image, self.spec.source_sampling), frame.at)
 
     def read(self, frame: Frame, *, in_step: bool) -> Motion | None:
         """None if the recognizer has no finite answer. `in_step` says that a step is known to be going on."""
-        frame = self.shrink(frame)
-        recognition = self._recognizer.recognize(frame.image)
+        image = self.shrink(frame).image
+        recognition = self._recognizer.recognize(self._framing.fit(image) if self._framing else image)
         if recognition is None:
             return None
         shares = known_shares(recognition, self._calibration.distance_limit)
-        return Motion(shares, "unfamiliar" if self._is_away(frame, recognition, shares, in_step) else None)
-
-    def _is_away(self, frame: Frame, recognition: Recognition, shares: np.ndarray, in_step: bool) -> bool:
         if not self._calibration.places:
-            return False
-        if recognition.novelty[1] > 0.5:
-            return True
-        colours = palette(frame.image)
-        is_clear_step = shares[IDLE + 1 :].max() >= CLEAR
-        if self._has_seen_a_step:
-            # Something on a shelf can resemble a step, and any view without hands resembles idle.
-            is_typical = recognition.novelty[0] < TYPICAL * (self._calibration.distance_limit or math.inf)
-            is_convincing = is_clear_step and is_typical
-        else:
-            is_convincing = shares.max() >= CLEAR  # the bench may be new, so less has to do
-        if not (is_convincing or self._scenes.is_familiar(colours)):
-            return True
-        if is_clear_step and in_step:
-            self._scenes.learn(colours)
-            self._has_seen_a_step = True
-        return False
+            return Motion(shares, None)
+        misfit = self._misfit(recognition.novelty)
+        bench = self._scene.see(image, shares, misfit, in_step=in_step) if misfit < NOT_THE_WORK else None
+        if self._work.see(shares, misfit, bench) if self._work else bench:
+            return Motion(shares, None)
+        return Motion(shares, "turned" if self._turn and self._turn.see(image) else "unfamiliar")
+
+    def _misfit(self, novelty: np.ndarray) -> float:
+        distance, elsewhere = novelty
+        if elsewhere <= 0.5 and math.isfinite(distance):
+            return min(distance / (self._calibration.distance_limit or math.inf), NOT_THE_WORK - 1)
+        return NOT_THE_WORK
+
+    def _probe(self, image: np.ndarray) -> float:
+        return self._misfit(self._recognizer.probe(image))
 
 
 def load_motion_reader(bundle: Bundle, recognizer: Recognizer) -> MotionReader:

@@ -26,7 +26,7 @@ class Perception:
     @property
     def sampling(self) -> Sampling:
         """The frames to deliver to `see`."""
-        return self._spec.sampling
+        return self._spec.source_sampling
 
     @property
     def showing(self) -> str | None:

@@ -97,7 +97,10 @@ class _Stillness:
         self._noisy_frames = 0
 
     def see(self, grey: np.ndarray, at: float) -> None:
-        change = np.full_like(grey, 255) if self._previous is None else np.abs(grey - self._previous)
+        if self._previous is None or self._previous.shape != grey.shape:
+            change = np.full_like(grey, 255)
+        else:
+            change = np.abs(grey - self._previous)
         self._previous = grey
         if _has_motion(change):
             self._seen.clear()

@@ -11,28 +11,30 @@ from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
 ROLL = math.radians(30)
 OCCLUDED = 0.6
+SIDE_BARS, TOP_BARS = 0.12, 0.06  # shares of the images
 SHIFT = 0.3  # of half the picture
 ZOOM = (-0.45, 0.35)  # this and the ranges of light are logarithms
 
 
-def vary(images: Tensor, *, as_clip: bool = False) -> Tensor:
-    """Another viewpoint, light and blur for each image, or one for them all."""
+def vary(images: Tensor, aspect: float, *, turns: Tensor | None = None, as_clip: bool = False) -> Tensor:
+    """Another viewpoint, light, blur and shape for each image, or one for them all.
+
+    `aspect` is the camera's, before the images were squeezed. `turns` gives each one's quarter turns.
+    """
     uniform = _Uniform(1 if as_clip else len(images), images.device)
-    return _blur(_relight(_move(images, uniform), uniform), uniform).clamp_(0, 1)
+    moved = _move(images, aspect, turns, uniform)
+    return _add_bars(_blur(_relight(moved, uniform), uniform).clamp_(0, 1), uniform)
 
 
 def occlude(images: Tensor, spared: Tensor) -> Tensor:
     """A tool or a sleeve hides a part of some images, but of none that is `spared`."""
     uniform = _Uniform(len(images), images.device)
-    across, down = _axes(images)
-    hidden = ((across - uniform.sample(-1, 1)).abs() < uniform.sample(0.1, 0.35)) & (
-        uniform.sample(0, 1) < OCCLUDED
+    columns, rows = (
+        (axis - uniform.sample(-1, 1)).abs() < uniform.sample(0.1, 0.35) for axis in _axes(images)
     )
-    hidden = hidden & ((down - uniform.sample(-1, 1)).abs() < uniform.sample(0.1, 0.35))
-    hidden = hidden & ~spared.view(-1, 1, 1, 1)
-    return torch.where(hidden, _clutter(images[:1]) * uniform.sample(0.3, 1.5, channels=3), images).clamp_(
-        max=1
-    )
+    is_occluded = (uniform.sample(0, 1) < OCCLUDED) & ~spared.view(-1, 1, 1, 1)
+    patch = _clutter(images[:1]) * uniform.sample(0.3, 1.5, channels=3)
+    return torch.where(is_occluded & columns & rows, patch.clamp_(max=1), images)
 
 
 def graft(images: Tensor, others: Tensor) -> Tensor:
@@ -42,7 +44,7 @@ def graft(images: Tensor, others: Tensor) -> Tensor:
     return torch.lerp(images, others, torch.sigmoid(12 * (across * bearing.cos() + down * bearing.sin())))
 
 
-def elsewhere(images: Tensor) -> Tensor:
+def elsewhere(images: Tensor, aspect: float) -> Tensor:
     """As many pictures without the work in them: made-up clutter, and close-ups of the real ones' rims."""
     half = len(images) // 2
     uniform = _Uniform(len(images) - half, images.device)
@@ -50,7 +52,7 @@ def elsewhere(images: Tensor) -> Tensor:
     reach = 0.8 / torch.maximum(bearing.cos().abs(), bearing.sin().abs())
     centre = (reach * bearing.cos(), reach * bearing.sin())
     zoom = uniform.sample(0.12, 0.25)
-    rims = _warp(images[half:], uniform.sample(0, 2 * math.pi), (zoom, zoom), centre)
+    rims = _warp(images[half:], aspect, uniform.sample(0, 2 * math.pi), (zoom, zoom), centre)
     return torch.cat([_clutter(images[:half]), rims])
 
 
@@ -75,19 +77,23 @@ def _axes(images: Tensor) -> tuple[Tensor, Tensor]:
     return across.view(1, 1, 1, -1), down.view(1, 1, -1, 1)
 
 
-def _move(images: Tensor, uniform: _Uniform) -> Tensor:
+def _move(images: Tensor, aspect: float, turns: Tensor | None, uniform: _Uniform) -> Tensor:
     zoom, stretch = uniform.sample(*ZOOM).exp(), uniform.sample(-0.12, 0.12).exp()
     centre = (uniform.sample(-SHIFT, SHIFT), uniform.sample(-SHIFT, SHIFT))
-    return _warp(images, uniform.sample(-ROLL, ROLL), (zoom * stretch, zoom / stretch), centre)
+    roll = uniform.sample(-ROLL, ROLL)
+    if turns is not None:
+        roll += turns.to(roll).view_as(roll) * math.pi / 2
+    return _warp(images, aspect, roll, (zoom * stretch, zoom / stretch), centre)
 
 
-def _warp(images: Tensor, roll: Tensor, span: tuple[Tensor, Tensor], centre: tuple[Tensor, Tensor]) -> Tensor:
+def _warp(
+    images: Tensor, aspect: float, roll: Tensor, span: tuple[Tensor, Tensor], centre: tuple[Tensor, Tensor]
+) -> Tensor:
     """The view around `centre` that covers `span` of the picture's width and height."""
-    count, _, height, width = images.shape
     across, down = (axis * share for axis, share in zip(_axes(images), span, strict=True))
-    columns = across * roll.cos() + (centre[0] - down * roll.sin() * height / width)
-    rows = across * roll.sin() * width / height + (centre[1] + down * roll.cos())
-    grid = torch.stack([columns[:, 0], rows[:, 0]], dim=3).expand(count, -1, -1, -1)
+    columns = across * roll.cos() + (centre[0] - down * roll.sin() / aspect)
+    rows = across * roll.sin() * aspect + (centre[1] + down * roll.cos())
+    grid = torch.stack([columns[:, 0], rows[:, 0]], dim=3).expand(len(images), -1, -1, -1)
     return grid_sample(images, grid, padding_mode="border", align_corners=True)
 
 
@@ -107,6 +113,14 @@ def _blur(images: Tensor, uniform: _Uniform) -> Tensor:
         padding = (streak[0] // 2, streak[1] // 2)
         images[blurred] = avg_pool2d(images[blurred], streak, 1, padding, count_include_pad=False)
     return images.addcmul_(torch.randn_like(images[:1]), uniform.sample(0, 0.03))
+
+
+def _add_bars(images: Tensor, uniform: _Uniform) -> Tensor:
+    """The plain bars that a station puts beside a picture of another shape."""
+    (across, down), chance = _axes(images), uniform.sample(0, 1)
+    beside = (chance < SIDE_BARS) & (across.abs() > uniform.sample(0.35, 0.9))
+    above = (chance > 1 - TOP_BARS) & (down.abs() > uniform.sample(0.7, 0.95))
+    return torch.where(beside | above, images.mean(dim=(2, 3), keepdim=True), images)
 
 
 def _clutter(like: Tensor) -> Tensor:

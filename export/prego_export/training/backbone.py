@@ -12,9 +12,13 @@ from prego_export.training.loop import SMOOTHING, as_input, draw, encode, optimi
 from prego_export.training.training_set import TrainingSet
 
 BATCH = 32
-ELSEWHERE = 2  # made-up pictures in each batch that do not show the work
-GRAFTS = 4  # and those that show no known step
+# The pictures of each batch that are made into outliers.
+ELSEWHERE = slice(0, 2)  # they do not show the work
+GRAFTS, DONORS = slice(2, 6), slice(BATCH - 4, BATCH)  # they show no known step
+TURNED = slice(6, 9)  # they are sideways or upside down
 MIRROR_FROM = 0.4  # of the first fit
+# Progressive resizing: a ResNet's first fit begins on smaller pictures, which take under half the time.
+SMALL_UNTIL, SMALL_SCALE = 0.6, 2 / 3
 # Edges and colours need no teaching, and these stages take a third of the time to train.
 FROZEN_STAGES = 2
 BACKBONE_RATE = 2e-3
@@ -28,18 +32,19 @@ def fit_backbone(network: Network, training: TrainingSet) -> None:
         drawn[:, BATCH // 2] = draw(training.glances, updates, random)
     targets = soft_targets(training.stretches, footage.classes + 1).to(network.centres.device)
     targets[-1], targets[-1, -1] = 0, 1
+    is_resnet = isinstance(network.encode, PeakPooled)
+    small_updates = SMALL_UNTIL * updates if is_resnet and not training.mirror.is_decided else 0
 
     def loss(update: int) -> Tensor:
         labels = [each.label for each in drawn[update]]
         indexes = [each.indexes[random.integers(len(each.indexes))] for each in drawn[update]]
-        inputs, wanted = as_input(footage.take(indexes), network), targets[labels]
+        scale = SMALL_SCALE if update < small_updates else 1
+        inputs, wanted = as_input(footage.take(indexes), network, scale), targets[labels]
         if network.takes_pictures:
             if update >= MIRROR_FROM * updates and not training.mirror.is_decided:
-                training.mirror.decide(network, footage, training.stretches)
+                training.mirror.decide(network, footage, training.stretches, scale)
             inputs = training.mirror.flip_some(inputs, labels, random)
-            _add_outliers(inputs, wanted, targets)
-            # A strange thing in an idle picture is no occlusion: it is what an unknown action looks like.
-            inputs = occlude(vary(inputs), spared=wanted[:, IDLE] > 0.5)
+            inputs = _augment(inputs, wanted, targets, footage.aspect)
         return cross_entropy(network.frame_classifier(encode(network, inputs)), wanted)
 
     if isinstance(network.encode, PeakPooled):
@@ -53,15 +58,19 @@ def fit_backbone(network: Network, training: TrainingSet) -> None:
     network.eval()
 
 
-def _add_outliers(images: Tensor, wanted: Tensor, targets: Tensor) -> None:
-    """Turn the first images into what no correct run shows, so that the network learns to be unsure."""
-    away, grafts = slice(ELSEWHERE), slice(ELSEWHERE, ELSEWHERE + GRAFTS)
-    images[away], wanted[away] = elsewhere(images[away]), targets[-1]
-    donors = slice(BATCH - GRAFTS, BATCH)
+def _augment(images: Tensor, wanted: Tensor, targets: Tensor, aspect: float) -> Tensor:
+    """Vary the images, and make some into what no correct run shows. Their rows of `wanted` are changed."""
+    images[ELSEWHERE] = elsewhere(images[ELSEWHERE], aspect)
+    turns = torch.zeros(BATCH)
+    turns[TURNED].random_(1, 4)
+    wanted[ELSEWHERE] = wanted[TURNED] = targets[-1]
+
     # Half of an idle picture leaves the other half's step as it was, so only two different steps will do.
-    own, other = wanted[grafts].argmax(dim=1), wanted[donors].argmax(dim=1)
+    own, other = wanted[GRAFTS].argmax(dim=1), wanted[DONORS].argmax(dim=1)
     is_new = (own != other) & (own != IDLE) & (other != IDLE)
-    images[grafts] = torch.where(
-        is_new.view(-1, 1, 1, 1), graft(images[grafts], images[donors]), images[grafts]
-    )
-    wanted[grafts] = torch.where(is_new.view(-1, 1), targets[:-1].amin(dim=0) / SMOOTHING, wanted[grafts])
+    grafted = graft(images[GRAFTS], images[DONORS])
+    images[GRAFTS] = torch.where(is_new.view(-1, 1, 1, 1), grafted, images[GRAFTS])
+    wanted[GRAFTS] = torch.where(is_new.view(-1, 1), targets[:-1].amin(dim=0) / SMOOTHING, wanted[GRAFTS])
+
+    # A strange thing in an idle picture is no occlusion: it is what an unknown action looks like.
+    return occlude(vary(images, aspect, turns=turns), spared=wanted[:, IDLE] > 0.5)

@@ -16,6 +16,7 @@ from prego_export.training.holds import (
     Recognized,
     fit_early_holds,
     fit_holds,
+    fit_unclear_hold,
     fit_unknown_hold,
     lengths_at,
 )
@@ -41,6 +42,7 @@ def calibrate(recognizer: Recognizer, footage: Footage, held_out: Container[int]
         early_holds=fit_early_holds(holds, _successions(footage), short).round(3).tolist(),
         usual_lengths=np.nan_to_num(usual, posinf=0).round(3).tolist(),
         unknown_hold=round(fit_unknown_hold(recognized, short, footage.rate), 3),
+        unclear_hold=round(fit_unclear_hold(recognized, short, footage.rate), 3),
         distance_limit=round(limit, 3),
         places=tuple(colours.astype(float).round(3).tolist() for colours in footage.scenes),
     )

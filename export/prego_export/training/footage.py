@@ -9,7 +9,8 @@ import numpy as np
 from prego_edge.core.segmenter import IDLE
 from prego_edge.errors import PregoError
 from prego_edge.vision.features import read_features
-from prego_edge.vision.frames import Frame
+from prego_edge.vision.frames import Frame, TaughtShape
+from prego_edge.vision.framing import fit
 from prego_edge.vision.inference.spec import RecognizerSpec
 from prego_edge.vision.known_scenes import SAME_SCENE, KnownScenes, palette
 from prego_edge.vision.video import read_frames
@@ -36,6 +37,7 @@ class Footage(Sequence[np.ndarray]):
         self.recordings = recordings
         self.spec = spec
         self.rate = spec.sampling.rate
+        self.aspect = spec.aspect or 1.0
         self.classes = len(spec.steps) + 1
         self.stretches: list[Stretch] = []
         self.glances: list[Stretch] = []
@@ -117,8 +119,8 @@ def labels_at(times: np.ndarray, recording: Recording, steps: Sequence[str]) -> 
 
 
 def _frames(recording: Recording, spec: RecognizerSpec) -> Iterator[Frame]:
-    if spec.input == "video":
-        yield from read_frames(recording.video, spec.sampling)
+    if isinstance(shape := spec.source_sampling, TaughtShape):
+        yield from (Frame(fit(frame.image, shape), frame.at) for frame in read_frames(recording.video, shape))
         return
     for row, frame in enumerate(read_features(recording.video, spec)):
         if not np.isfinite(frame.image).all():

@@ -53,7 +53,8 @@ def _encode_clips(network: Network, training: TrainingSet, count: int) -> list[C
         # One batch size throughout: each new one costs the convolutions a fresh plan.
         inputs = as_input(training.footage.take(np.resize(indexes, CLIP)), network)
         if network.takes_pictures:
-            inputs = vary(training.mirror.flip_some(inputs, [stretch.label], training.random), as_clip=True)
+            inputs = training.mirror.flip_some(inputs, [stretch.label], training.random)
+            inputs = vary(inputs, training.footage.aspect, as_clip=True)
         clips.append(Clip(encode(network, inputs)[: len(indexes)].cpu().numpy(), stretch.label))
     return clips
 

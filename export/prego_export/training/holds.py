@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prego_edge.core.segmenter import IDLE, doubt_rate, evidence_rates
+from prego_edge.core.segmenter import IDLE, doubt_rate, evidence_rates, unclear_rate
 
 USUAL_HOLD = 0.45  # seconds; also where the held-out runs never waver, since the next run may
 LONG_HOLD = 1.2
@@ -13,7 +13,8 @@ LOOK_ALIKE = 2.0  # a pair that is often confused waits up to this many times as
 EARLY_HOLD = 1.5
 SHORT = 0.1  # the quantile of a step's lengths that counts as its short length
 MARGIN = 1.25
-USUAL_UNKNOWN_HOLD = (1.5, 3.0)
+USUAL_UNKNOWN_HOLD = (1.5, 4.0)
+USUAL_UNCLEAR_HOLD = (2.0, 5.0)
 LONGEST_UNKNOWN_HOLD = 8.0
 LABEL_SLACK = 0.7  # seconds at each end of a step, where the label may be early or late
 
@@ -63,8 +64,21 @@ def fit_early_holds(
 
 def fit_unknown_hold(recognized: Sequence[Recognized], short: np.ndarray, rate: float) -> float:
     """An unknown action lasts nearly as long as a step, and longer than any doubt in correct work."""
-    usual = np.clip(0.75 * np.median(short[IDLE + 1 :]), *USUAL_UNKNOWN_HOLD)
-    worst = max(_peaks(doubt_rate(each.inside(rate)[:, each.label]) / rate) for each in recognized)
+    rates = [doubt_rate(each.inside(rate)[:, each.label]) for each in recognized]
+    return _outlasting(rates, short, USUAL_UNKNOWN_HOLD, rate)
+
+
+def fit_unclear_hold(recognized: Sequence[Recognized], short: np.ndarray, rate: float) -> float:
+    """The same for frames that fit no class. They count at a higher rate, so they may wait for longer."""
+    rates = [unclear_rate(each.inside(rate)) for each in recognized]
+    return _outlasting(rates, short, USUAL_UNCLEAR_HOLD, rate)
+
+
+def _outlasting(
+    rates: Sequence[np.ndarray], short: np.ndarray, usual_range: tuple[float, float], rate: float
+) -> float:
+    usual = np.clip(0.75 * np.median(short[IDLE + 1 :]), *usual_range)
+    worst = max(_peaks(each / rate) for each in rates)
     return float(np.clip(MARGIN * worst, usual, LONGEST_UNKNOWN_HOLD))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import interpolate, one_hot
 
 from prego_export.networks.layers import to_images
 from prego_export.networks.recognizer import Network
@@ -25,9 +25,13 @@ def repeatable_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def as_input(rows: np.ndarray, network: Network) -> Tensor:
+def as_input(rows: np.ndarray, network: Network, scale: float = 1) -> Tensor:
+    """Stored frames as the network's encoder takes them. `scale` shrinks pictures."""
     tensor = torch.from_numpy(rows).to(network.centres.device)
-    return to_images(tensor) if network.takes_pictures else tensor
+    if not network.takes_pictures:
+        return tensor
+    images = to_images(tensor)
+    return images if scale == 1 else interpolate(images, scale_factor=scale, mode="bilinear")
 
 
 def encode(network: Network, inputs: Tensor) -> Tensor:

@@ -25,12 +25,14 @@ class Mirror:
         self.is_decided = False
         self._safe: set[int] = set()
 
-    def decide(self, network: Network, footage: Footage, stretches: Sequence[Stretch]) -> None:
+    def decide(self, network: Network, footage: Footage, stretches: Sequence[Stretch], scale: float) -> None:
         plain, mirrored = np.zeros((2, footage.classes, footage.classes))
         network.eval()
         for label in {stretch.label for stretch in stretches}:
             indexes = np.concatenate([each.indexes for each in stretches if each.label == label])
-            images = as_input(footage.take(indexes[np.arange(FRAMES) * len(indexes) // FRAMES]), network)
+            images = as_input(
+                footage.take(indexes[np.arange(FRAMES) * len(indexes) // FRAMES]), network, scale
+            )
             plain[label], mirrored[label] = _votes(network, images), _votes(network, images.flip(3))
         network.train()
         self._safe, self.is_decided = mirror_safe(plain, mirrored), True

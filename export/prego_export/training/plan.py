@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,14 +12,15 @@ import torch
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 from prego_edge.vision.features import open_features
-from prego_edge.vision.frames import Sampling
+from prego_edge.vision.frames import Preview, Sampling
 from prego_edge.vision.inference.spec import RecognizerSpec
+from prego_edge.vision.video import read_frames
 from prego_export.networks.backbones import make_backbone, with_kind
 from prego_export.networks.heads import make_head
 from prego_export.networks.recognizer import Network
 
 RATE = 7.5  # frames a second: every 2nd, 4th or 8th frame of the usual cameras
-PICTURE_SIZES = {"resnet18-lite": (160, 112)}
+PICTURE_SIZES = {"resnet18-lite": (192, 128)}
 USUAL_PICTURE_SIZE = (224, 224)
 MAX_EFFORT = 100
 
@@ -35,26 +37,34 @@ class Options:
 
 
 def design(steps: Sequence[str], first_run: Path, options: Options) -> tuple[Network, RecognizerSpec]:
-    """An untrained network, and what it takes. Features are as wide as those in `first_run`."""
+    """An untrained network, and what it takes. Pictures and features are shaped like those in `first_run`."""
     torch.manual_seed(options.seed)
     architecture = f"{options.head} ({options.head_size})"
     if options.feature_rate:
-        backbone, width = None, open_features(first_run).shape[1]
+        backbone, aspect, width = None, None, open_features(first_run).shape[1]
         sampling = Sampling(options.feature_rate, width, 1)
     else:
-        name = with_kind(options.backbone)
+        name, aspect = with_kind(options.backbone), _aspect(first_run)
         backbone, kind = make_backbone(name), name.partition("=")[0]
-        size = getattr(backbone, "size", None) or PICTURE_SIZES.get(kind, USUAL_PICTURE_SIZE)
+        size = PICTURE_SIZES.get(kind, USUAL_PICTURE_SIZE)
+        size = getattr(backbone, "size", None) or (size if aspect >= 1 else size[::-1])
         width, sampling = backbone.width, Sampling(RATE, *size)
         architecture = f"{Path(kind).name} + {architecture}"
     spec = RecognizerSpec(
         steps=tuple(steps),
         sampling=sampling,
+        aspect=aspect,
         input="features" if options.feature_rate else "video",
         architecture=architecture,
     )
     head = make_head(options.head, width, len(steps) + 1, options.head_size)
     return Network(backbone, width, head, len(steps) + 1), spec
+
+
+def _aspect(video: Path) -> float:
+    with closing(read_frames(video, Preview(RATE, 1920, 1920))) as frames:
+        height, width, _ = next(frames).image.shape
+    return round(width / height, 3)
 
 
 def count_updates(seconds: float, effort: float) -> int:

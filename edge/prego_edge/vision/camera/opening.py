@@ -149,7 +149,7 @@ class Opener:
 
 
 def pipeline(job: Job, sent: tuple[int, int]) -> str:
-    """Decode and scale in hardware, to twice the sampling's size: the area average does the rest.
+    """Decode and scale in hardware, to about twice the sampling's size: the area average does the rest.
 
     `sent` is the camera's own size.
     """
@@ -165,11 +165,9 @@ def pipeline(job: Job, sent: tuple[int, int]) -> str:
     size = ""
     if not isinstance(job.sampling, Preview):
         small = job.sampling.stored_size(*sent, job.turns)
-        sides = (
-            max(own, math.ceil(full / MOST_HARDWARE_SCALING / 2))
-            for own, full in zip(small, sent, strict=True)
-        )
-        size = ",width={},height={}".format(*(2 * side for side in sides))
+        # The picture keeps its shape, since the sampling depends on that.
+        scale = max(2 * small[0] / sent[0], 2 * small[1] / sent[1], 1 / MOST_HARDWARE_SCALING)
+        size = ",width={},height={}".format(*(2 * math.ceil(side * min(1, scale) / 2) for side in sent))
     return (
         f"{source} ! nvvidconv interpolation-method=Smart ! video/x-raw,format=BGRx{size} "
         "! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"

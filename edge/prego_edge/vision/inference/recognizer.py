@@ -89,6 +89,10 @@ class Recognizer:
         self._session.advance()
         return Recognition(outputs[backend.PROBABILITIES], outputs.get(backend.NOVELTY, np.empty(0)))
 
+    def probe(self, frame: np.ndarray) -> np.ndarray:
+        """The novelty of a picture that is no part of the video. It leaves no trace."""
+        return self._session.infer(frame)[backend.NOVELTY]
+
     def reset(self) -> None:
         self._session.reset()
 

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from pydantic import Field, field_validator
 
 from prego_edge.core.strict import StrictModel
-from prego_edge.vision.frames import Sampling
+from prego_edge.vision.frames import Sampling, TaughtShape
 
 SPEC = "recognizer.json"
 REFERENCE = "recognizer.reference.npz"
@@ -38,6 +38,8 @@ class RecognizerSpec(StrictModel):
     format: Literal[1] = 1
     steps: tuple[str, ...] = Field(min_length=1)
     sampling: Sampling
+    # Width over height of the taught pictures. Without it, every picture is stretched to the sampling's size.
+    aspect: float | None = Field(default=None, gt=0.01, lt=100)
     input: Literal["video", "features"] = "video"
     architecture: str = ""
     variants: tuple[Variant, ...] = ()
@@ -48,6 +50,12 @@ class RecognizerSpec(StrictModel):
         if min(sampling.rate, sampling.width, sampling.height) <= 0:
             raise ValueError("rate, width and height must be above 0")
         return sampling
+
+    @property
+    def source_sampling(self) -> Sampling:
+        """What to ask of a camera or a video file."""
+        size = self.sampling
+        return TaughtShape(size.rate, size.width, size.height, self.aspect) if self.aspect else size
 
     @property
     def input_shape(self) -> tuple[int, ...]:
