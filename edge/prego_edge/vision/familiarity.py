@@ -87,16 +87,13 @@ class TurnCheck:
     def __init__(self, shape: TaughtShape, misfit: Callable[[np.ndarray], float]) -> None:
         self._shape = shape
         self._misfit = misfit
-        self._misfits: deque[list[float]] = deque(maxlen=TURNS_REMEMBERED)
+        self._votes: deque[bool] = deque(maxlen=TURNS_REMEMBERED)
         self._frames = 0
 
-    def see(self, image: np.ndarray) -> bool:
+    def see(self, image: np.ndarray, misfit: float) -> bool:
         """Whether the camera is turned, by this picture and the last ones without the work."""
         self._frames += 1
         if self._frames % TURNS_EVERY == 0:
-            fitted = (fit(image, self._shape, zoom=0.5, turns=turns) for turns in range(4))
-            self._misfits.append(list(map(self._misfit, fitted)))
-        if not self._misfits:
-            return False
-        upright, *turned = np.median(self._misfits, axis=0)
-        return bool(min(turned) < 1 and upright == NOT_THE_WORK)
+            turned = (fit(image, self._shape, zoom=0.5, turns=turns) for turns in (1, 2, 3))
+            self._votes.append(misfit == NOT_THE_WORK and min(map(self._misfit, turned)) < PLAUSIBLE)
+        return 3 * sum(self._votes) > len(self._votes)

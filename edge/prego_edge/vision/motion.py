@@ -91,7 +91,7 @@ class MotionReader:
         bench = self._scene.see(image, shares, misfit, in_step=in_step) if misfit < NOT_THE_WORK else None
         if self._work.see(shares, misfit, bench) if self._work else bench:
             return Motion(shares, None)
-        return Motion(shares, "turned" if self._turn and self._turn.see(image) else "unfamiliar")
+        return Motion(shares, "turned" if self._turn and self._turn.see(image, misfit) else "unfamiliar")
 
     def _misfit(self, novelty: np.ndarray) -> float:
         distance, elsewhere = novelty
