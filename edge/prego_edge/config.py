@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ValidationInfo, field_validator
 
 from prego_edge.anticipate.settings import LlmSettings
-from prego_edge.core.judge.monitor import CycleSettings
+from prego_edge.core.judge.idling import CycleSettings
 from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
 from prego_edge.system import board

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from prego_edge.core.judge import boundaries, parts, scans, verdicts
+from prego_edge.core.judge.bench import Bench
 from prego_edge.core.judge.boundaries import MIN_EXCHANGE_SECONDS, Owner
 from prego_edge.core.judge.unit import Unit
 from prego_edge.core.judge.visibility import Visibility
-from prego_edge.core.judge.workplace import Workplace
 from prego_edge.core.observations import PlacesSeen
 
 LATE_SCAN_SECONDS = 5.0
@@ -21,36 +21,36 @@ class Scan:
     variant: str | None
 
 
-def by_scan(place: Workplace, scan: Scan, visibility: Visibility, *, in_first_step: bool) -> None:
-    graphs = place.context.rules.candidates(scan.procedure, scan.variant, strict=True)
-    unit, at, gap = place.unit, scan.at, visibility.gap()
+def by_scan(bench: Bench, scan: Scan, visibility: Visibility, *, in_first_step: bool) -> None:
+    graphs = bench.context.rules.candidates(scan.procedure, scan.variant, strict=True)
+    unit, at, gap = bench.unit, scan.at, visibility.gap()
     if scan.serial is not None and scan.serial == unit.state.serial:
-        return _scanned_again(place, scan, visibility)
-    if scan.serial is not None and (state := place.archive.get(scan.serial)):
-        return _brought_back(place, Unit(place.context, state), scan, visibility)
-    overlap = place.overlap if place.overlap and place.overlap.cause == "first_step" else None
+        return _scanned_again(bench, scan, visibility)
+    if scan.serial is not None and (state := bench.archive.get(scan.serial)):
+        return _brought_back(bench, Unit(bench.context, state), scan, visibility)
+    overlap = bench.first_steps
     is_recent = gap.seconds < MIN_EXCHANGE_SECONDS
     if overlap and not overlap.fit_here and is_recent and unit.ended_within(LATE_SCAN_SECONDS, at):
-        place.hand_over(at)
+        bench.hand_over(at)
     elif not (is_recent and _has_only_begun(unit, at) and scans.may_be(unit, scan.procedure, scan.variant)):
         return _new_unit(
-            place, scan, visibility, is_under_way=in_first_step or bool(overlap and not overlap.fit_here)
+            bench, scan, visibility, is_under_way=in_first_step or bool(overlap and not overlap.fit_here)
         )
-    place.unit.state.identity, place.unit.state.serial = "scanned", scan.serial
-    scans.name(place.unit, scan.procedure, scan.variant, graphs, at)
+    bench.unit.state.identity, bench.unit.state.serial = "scanned", scan.serial
+    scans.name(bench.unit, scan.procedure, scan.variant, graphs, at)
 
 
-def by_sight(place: Workplace, seen: PlacesSeen, visibility: Visibility) -> None:
-    checks = place.context.rules.procedures[seen.procedure].parts
+def by_sight(bench: Bench, seen: PlacesSeen, visibility: Visibility) -> None:
+    checks = bench.context.rules.procedures[seen.procedure].parts
     known = {
         each: now
         for each, now in seen.contents.items()
         if each.step in checks and each.number < checks[each.step].places
     }
     seen, gap = replace(seen, contents=known), visibility.gap()
-    if not known or place.unit.state.origin == "list" or _shows_leftover(place, seen, visibility):
+    if not known or bench.unit.state.origin == "list" or _shows_leftover(bench, seen, visibility):
         return
-    unit = place.unit
+    unit = bench.unit
     if seen.procedure in (each.procedure for each in unit.state.trackers):
         owner = boundaries.owner_of_places(unit, seen, gap)
     elif unit.is_finished:
@@ -58,23 +58,23 @@ def by_sight(place: Workplace, seen: PlacesSeen, visibility: Visibility) -> None
     else:
         return  # another product lies beside the work
     if owner is Owner.NEXT:
-        place.end_unit(seen.at, gap)
-        place.begin_unit()
-    unit = place.unit
+        bench.end_unit(seen.at, gap)
+        bench.begin_unit()
+    unit = bench.unit
     if unit.state.places.procedure != seen.procedure:
         unit.state.places.begin(seen.procedure, checks)
-    _judge_places(place, _note_view(unit, seen, owner), visibility)
+    _judge_places(bench, _note_view(unit, seen, owner), visibility)
 
 
-def leave_in_view(place: Workplace) -> None:
+def leave_in_view(bench: Bench) -> None:
     """A command has ended the unit, which may lie there a while longer."""
-    unit = place.unit
+    unit = bench.unit
     if boundaries.telling_places(unit) or (unit.is_finished and unit.state.places.filled()):
-        place.leftover = unit
+        bench.leftover = unit
 
 
-def _new_unit(place: Workplace, scan: Scan, visibility: Visibility, *, is_under_way: bool) -> None:
-    unit = place.unit
+def _new_unit(bench: Bench, scan: Scan, visibility: Visibility, *, is_under_way: bool) -> None:
+    unit = bench.unit
     if (
         unit.state.phase == "open"
         and unit.is_live
@@ -84,54 +84,54 @@ def _new_unit(place: Workplace, scan: Scan, visibility: Visibility, *, is_under_
         # Unfinished work that nobody had announced may be the beginning of this very unit.
         verdicts.give_verdict(unit, scan.at, "interrupted")
         is_under_way = True
-    place.end_unit(scan.at, visibility.gap())
-    leave_in_view(place)
-    graphs = place.context.rules.candidates(scan.procedure, scan.variant)
+    bench.end_unit(scan.at, visibility.gap())
+    leave_in_view(bench)
+    graphs = bench.context.rules.candidates(scan.procedure, scan.variant)
     names = {"serial": scan.serial, "named_procedure": scan.procedure, "named_variant": scan.variant}
-    place.begin_unit(graphs, cycle=scan.cycle, identity="scanned", **names)
-    place.unit.open_cycle(scan.at)
+    bench.begin_unit(graphs, cycle=scan.cycle, identity="scanned", **names)
+    bench.unit.open_cycle(scan.at)
     visibility.start_afresh(scan.at)
     if is_under_way:
         visibility.may_have_missed_steps()
 
 
-def _scanned_again(place: Workplace, scan: Scan, visibility: Visibility) -> None:
-    unit, gap = place.unit, visibility.gap()
+def _scanned_again(bench: Bench, scan: Scan, visibility: Visibility) -> None:
+    unit, gap = bench.unit, visibility.gap()
     scans.check_names(unit, scan.procedure, scan.variant)
     unit.allow_for(gap)
     if unit.state.phase == "closed" and boundaries.may_be_exchanged(unit, gap):
         # It is no longer known to be the one that got the steps in doubt.
-        place.replace_unit(unit)
-        state = place.archive.get(scan.serial or "")
-        place.unit = Unit(place.context, state) if state else unit
-    was_in_doubt = place.unit.state.unconfirmed
-    place.confirm()
-    _take_up(place.unit, scan, visibility, is_confirmed=was_in_doubt)
+        bench.replace_unit(unit)
+        state = bench.archive.get(scan.serial or "")
+        bench.unit = Unit(bench.context, state) if state else unit
+    was_in_doubt = bench.unit.state.unconfirmed
+    bench.confirm()
+    _take_up(bench.unit, scan, visibility, is_confirmed=was_in_doubt)
 
 
-def _brought_back(place: Workplace, unit: Unit, scan: Scan, visibility: Visibility) -> None:
+def _brought_back(bench: Bench, unit: Unit, scan: Scan, visibility: Visibility) -> None:
     scans.check_names(unit, scan.procedure, scan.variant)
-    other = place.unit
+    other = bench.unit
     if other.state.phase == "open" and not other.is_complete:
         if unit.state.has_passed:
             return  # on its way out, past the scanner
         verdicts.give_verdict(other, scan.at, "interrupted")
-    place.end_unit(scan.at, visibility.gap())
-    leave_in_view(place)
-    leftover = place.leftover
+    bench.end_unit(scan.at, visibility.gap())
+    leave_in_view(bench)
+    leftover = bench.leftover
     if leftover and (
         leftover.state.serial == scan.serial
         or leftover.state.places.away(scan.at or 0.0) >= MIN_EXCHANGE_SECONDS
     ):
-        place.leftover = None
-    place.replace_unit(unit)
+        bench.leftover = None
+    bench.replace_unit(unit)
     _take_up(unit, scan, visibility, is_confirmed=False)
 
 
 def _take_up(unit: Unit, scan: Scan, visibility: Visibility, *, is_confirmed: bool) -> None:
     """No cycle opens until there is work, unless the scan itself settles the verdict."""
     state = unit.state
-    is_settled = state.phase == "closed" and (
+    is_settled = state.phase != "open" and (
         (is_confirmed and state.reason == "unit_unconfirmed")
         or (scan.variant is not None and state.reason == "variant_unknown")
     )
@@ -159,8 +159,8 @@ def _has_only_begun(unit: Unit, at: float | None) -> bool:
     return 0 < state.count <= 2 and unit.ended_within(LATE_SCAN_SECONDS, at, step=0)
 
 
-def _shows_leftover(place: Workplace, seen: PlacesSeen, visibility: Visibility) -> bool:
-    leftover = place.leftover
+def _shows_leftover(bench: Bench, seen: PlacesSeen, visibility: Visibility) -> bool:
+    leftover = bench.leftover
     if leftover is None:
         return False
     state, log = leftover.state, leftover.state.places
@@ -172,9 +172,9 @@ def _shows_leftover(place: Workplace, seen: PlacesSeen, visibility: Visibility) 
         # It was given up unfinished, so the work that goes on is that of the unit announced since.
         or (is_worked_on and state.reason in ("interrupted", "reset"))
         # A unit that is back for repair differs from a good one in little.
-        or (place.unit.state.judged_in is not None and boundaries.parts_gone(leftover, seen))
+        or (bench.unit.state.judged_in is not None and boundaries.parts_gone(leftover, seen))
     ):
-        place.leftover = None
+        bench.leftover = None
         return False
     _note_view(leftover, seen, owner)
     return True
@@ -190,19 +190,19 @@ def _note_view(unit: Unit, seen: PlacesSeen, owner: Owner) -> PlacesSeen:
     return replace(seen, contents={each: now for each, now in seen.contents.items() if each not in held})
 
 
-def _judge_places(place: Workplace, seen: PlacesSeen, visibility: Visibility) -> None:
-    unit, gap = place.unit, visibility.gap()
+def _judge_places(bench: Bench, seen: PlacesSeen, visibility: Visibility) -> None:
+    unit, gap = bench.unit, visibility.gap()
     log, state = unit.state.places, unit.state
     if state.identity == "unnamed" and state.phase == "open" and "done" in seen.contents.values():
-        place.confirm()
+        bench.confirm()
         visibility.rule_out_exchange()
     if any(now != "empty" and now != log[each].content for each, now in seen.contents.items()):
         # Parts that are there at the first look were fitted out of sight, and so were the steps between them.
         is_half_built = not state.count and sum(now == "done" for now in seen.contents.values()) > 1
         unit.allow_for(replace(gap, hides=gap.hides or is_half_built))
-        place.doubt_after(visibility.gap())
+        bench.doubt_after(visibility.gap())
         visibility.account_for_gap(seen.at)
-    events = len(place.context.events)
+    events = len(bench.context.events)
     parts.judge_places(unit, seen, visibility.hid_until)
-    if len(place.context.events) > events:
+    if len(bench.context.events) > events:
         visibility.see_work(seen.at)

@@ -1,4 +1,7 @@
-"""Which unit a step or a picture belongs to. These functions only decide; `Workplace` acts on it."""
+"""Which unit a step or a picture belongs to. These functions only decide; `Bench` acts on it.
+
+A step's `skips` say how well it would begin the next unit: 0 for a first step, and 1 for a second.
+"""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -52,17 +55,17 @@ def may_be_exchanged(unit: Unit, gap: Gap) -> bool:
 
 def owner_of_step(unit: Unit, step: str, gap: Gap, *, timed_out: bool) -> Owner:
     """`timed_out`: there has been no work for the config's `idle_timeout`."""
-    state = unit.state
+    state, skips = unit.state, unit.context.openings.skips(step)
     if state.phase == "closed":
-        is_first = unit.context.openings.skips(step) == 0
-        is_long_gone = may_be_exchanged(unit, gap) or (timed_out and unit.fit(step) != "owed")
-        if is_first or is_long_gone or not unit.is_live:
+        # Long after its verdict, a unit gets only rework that no other unit would begin with.
+        is_gone = timed_out and (skips <= 1 or unit.fit(step) != "owed")
+        if skips == 0 or is_gone or may_be_exchanged(unit, gap) or not unit.is_live:
             return Owner.NEXT
     elif not unit.is_live or not state.count:
-        return Owner.THIS
+        return Owner.THIS  # a file is one unit, and a unit's first step is its own
     if unit.is_finished:
-        return _after_the_last_step(unit, step, gap)
-    return _in_mid_build(unit, step, gap, timed_out)
+        return _after_the_last_step(unit, step, skips, gap)
+    return _in_mid_build(unit, step, skips, gap, timed_out)
 
 
 def begins_next_unit(overlap: Overlap, unit: Unit, step: str, gap: Gap) -> bool:
@@ -88,23 +91,24 @@ def owner_of_places(unit: Unit, seen: PlacesSeen, gap: Gap) -> Owner:
     gone = parts_gone(unit, seen)
     is_news = any(now != "empty" and now != log[place].content for place, now in seen.contents.items())
     away = log.away(seen.at)
-    if away >= _exchange_seconds(unit):
-        if state.phase == "closed" and (gone or is_news):
-            return Owner.NEXT
-        if gone and not _is_known(unit, gap):
-            return Owner.NEXT
+    # After a long absence, its parts vouch for it only if they are as it was left.
+    differs = bool(gone or is_news) if state.phase == "closed" else bool(gone) and not _is_known(unit, gap)
+    if differs and away >= _exchange_seconds(unit):
+        return Owner.NEXT
     if not gone:
         return Owner.THIS
     others = set(telling_places(unit)) - gone
     is_rework = all(parts.may_come_off(unit, place.step) for place in gone)
     if any(seen.contents.get(place) == "done" for place in others):
-        has_been_away = away > FRESH_SECONDS
-        return Owner.NEXT if len(gone) > 1 and has_been_away and not is_rework else Owner.THIS
+        # Other parts are still on. Only several that went at once, out of view, make it another unit.
+        return Owner.NEXT if len(gone) > 1 and away > FRESH_SECONDS and not is_rework else Owner.THIS
     if is_rework and not unit.is_finished:
         return Owner.THIS
     if len(gone) > 1:
         return Owner.NEXT
-    return Owner.EITHER if others else Owner.NEXT if unit.is_finished else Owner.THIS
+    if others:
+        return Owner.EITHER
+    return Owner.NEXT if unit.is_finished else Owner.THIS
 
 
 def parts_gone(unit: Unit, seen: PlacesSeen) -> set[Place]:
@@ -121,49 +125,46 @@ def telling_places(unit: Unit) -> list[Place]:
     return [place for place in unit.state.places.filled() if place.step != first]
 
 
-def _after_the_last_step(unit: Unit, step: str, gap: Gap) -> Owner:
-    state, fit, skips = unit.state, unit.fit(step), unit.context.openings.skips(step)
+def _after_the_last_step(unit: Unit, step: str, skips: float, gap: Gap) -> Owner:
+    state, fit = unit.tracker.state, unit.fit(step)
     if fit == "due" and unit.is_complete:  # an optional step
-        return Owner.EITHER if skips == 0 and unit.tracker.state.times_done(step) else Owner.THIS
+        return Owner.EITHER if skips == 0 and state.times_done(step) else Owner.THIS
     if skips == 0 and fit != "owed":
         return Owner.NEXT
-    if step == unit.tracker.state.last and unit.is_counted(step) and skips:  # one screw too many
+    if step == state.last and unit.is_counted(step) and skips:  # one screw too many
         return Owner.NEXT if gap.seconds >= _exchange_seconds(unit) else Owner.THIS
-    if gap.hides and (state.identity != "rescanned" or gap.deaf):
+    # From here on it is rework or a mistake, or else the next unit, whose beginning was hidden or skipped.
+    if gap.hides and (unit.state.identity != "rescanned" or gap.deaf):
         return Owner.NEXT
-    if state.identity == "unnamed":
-        return Owner.NEXT if skips <= 1 else Owner.THIS if fit in ("wrong", "allowed") else Owner.UNKNOWN
-    return Owner.EITHER if skips == 0 or (skips == 1 and fit == "wrong") else Owner.THIS
+    if unit.state.identity != "unnamed":  # scanned, and in unbroken view
+        return Owner.EITHER if skips == 0 or (skips == 1 and fit == "wrong") else Owner.THIS
+    if skips <= 1:
+        return Owner.NEXT
+    return Owner.UNKNOWN if fit in ("owed", "due") else Owner.THIS
 
 
-def _in_mid_build(unit: Unit, step: str, gap: Gap, timed_out: bool) -> Owner:
-    skips = unit.context.openings.skips(step)
+def _in_mid_build(unit: Unit, step: str, skips: float, gap: Gap, timed_out: bool) -> Owner:
     if skips > 1 and not gap.hides:
         return Owner.THIS
     fit, state = unit.fit(step), unit.tracker.state
     if fit == "due" and (unit.is_counted(step) or not state.times_done(step)):
         return Owner.THIS
-    only_last_left = unit.tracker.lacking() == 1
-    may_have_left = gap.hides and (only_last_left or gap.seconds >= _seconds_to_finish(unit))
-    is_unknown = not _is_known(unit, gap)
-    if fit == "owed":
-        if not may_have_left:
-            return Owner.THIS
-        return (
-            Owner.EITHER
-            if skips == 0
-            else Owner.UNKNOWN
-            if is_unknown and gap.seconds >= MIN_EXCHANGE_SECONDS
-            else Owner.THIS
-        )
-    if skips == 0:
-        is_over = unit.state.phase == "waiting" or (is_unknown and (gap.hides or timed_out))
-        return Owner.NEXT if is_over and fit != "due" else Owner.EITHER
-    if fit == "wrong" and may_have_left and is_unknown:
+    only_last_left, is_unknown = unit.tracker.lacking() == 1, not _is_known(unit, gap)
+    may_be_finished = gap.hides and (only_last_left or gap.seconds >= _seconds_to_finish(unit))
+    if fit == "owed":  # rework, unless the last step was done out of sight
+        if may_be_finished and skips == 0:
+            return Owner.EITHER
+        is_in_doubt = may_be_finished and is_unknown and gap.seconds >= MIN_EXCHANGE_SECONDS
+        return Owner.UNKNOWN if is_in_doubt else Owner.THIS
+    if skips == 0:  # a first step: the second will tell, unless the work on this unit had broken off
+        had_broken_off = unit.state.phase == "waiting" or (is_unknown and (gap.hides or timed_out))
+        return Owner.NEXT if had_broken_off and fit != "due" else Owner.EITHER
+    if fit != "wrong":
+        return Owner.THIS
+    if may_be_finished and is_unknown:
         return Owner.NEXT
-    if fit == "wrong" and skips == 1 and only_last_left and len(state.done) >= FAR_INTO_THE_BUILD:
-        return Owner.EITHER
-    return Owner.THIS
+    is_far_back = skips == 1 and only_last_left and len(state.done) >= FAR_INTO_THE_BUILD
+    return Owner.EITHER if is_far_back else Owner.THIS
 
 
 def _is_known(unit: Unit, gap: Gap) -> bool:

@@ -1,11 +1,10 @@
-"""What a unit still waits for, and what to tell the operator about it."""
+"""What to tell the operator about a unit: what is next, what is overdue, and what to show."""
 
 from prego_edge.core.events import Progress, ReminderEvent
 from prego_edge.core.judge import parts
 from prego_edge.core.judge.sentences import listed
 from prego_edge.core.judge.unit import Unit
 from prego_edge.core.judge.visibility import Gap
-from prego_edge.core.judge.workplace import Workplace
 
 PATIENCE = 1.5  # times the longest wait that a taught run had there
 
@@ -16,30 +15,10 @@ def is_in_hand(unit: Unit) -> bool:
     return state.phase == "open" or (state.phase == "waiting" and state.cycle != state.judged_in)
 
 
-def awaits_repair(place: Workplace) -> bool:
-    """Whether a complete unit has something that the operator may yet put right."""
-    unit, state = place.unit, place.unit.state
-    if (
-        place.overlap
-        and place.overlap.before
-        and place.overlap.cause == "first_step"
-        and not place.overlap.fit_here
-    ):
-        return True  # the next step tells whose the last one was
-    if unit.tracker.state.reported or unit.tracker.state.repairs or parts.wanted_looks(unit, None):
-        return bool(state.mistakes.open or unit.tracker.state.unseen)
-    # A verdict that is out has to be replaced soon. A first one can wait for a dismissal.
-    return bool(unit.tracker.state.unseen if state.judged_in else state.mistakes.open)
-
-
-def awaits_work(place: Workplace) -> bool:
-    return awaits_repair(place) or bool(place.unit.due())
-
-
 def remind(unit: Unit, at: float | None, idle: float, gap: Gap) -> None:
     """Point out an overdue last step while the unit is there. A break looks alike, so it is no alarm."""
     state, timing = unit.state, unit.rules.timing
-    if state.overdue or not state.count or unit.tracker.lacking() != 1:
+    if state.overdue or not state.count or unit.is_complete or unit.tracker.lacking() != 1:
         return
     (step,) = unit.tracker.remaining()
     wait = timing.longest_pause_before(step)

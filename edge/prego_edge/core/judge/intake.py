@@ -5,34 +5,32 @@ from collections.abc import Mapping
 from prego_edge.core.events import ToolEvent, Value
 from prego_edge.core.graph.budget import CERTAIN
 from prego_edge.core.judge import boundaries, verdicts
+from prego_edge.core.judge.bench import Bench
 from prego_edge.core.judge.boundaries import Report
 from prego_edge.core.judge.reports import Novelty, Reports, tally
 from prego_edge.core.judge.sightings import Sightings
 from prego_edge.core.judge.tracker import Violation
 from prego_edge.core.judge.unit import Unit
 from prego_edge.core.judge.visibility import Gap, Visibility
-from prego_edge.core.judge.workplace import Workplace
 from prego_edge.core.observations import StepSeen, Tick
 
 JUST_FINISHED_SECONDS = 10.0
 
 
 class Intake:
-    def __init__(
-        self, place: Workplace, visibility: Visibility, reports: Reports, idle_timeout: float
-    ) -> None:
-        self._place, self._visibility, self._idle_timeout = place, visibility, idle_timeout
+    def __init__(self, bench: Bench, visibility: Visibility, reports: Reports, idle_timeout: float) -> None:
+        self._bench, self._visibility, self._idle_timeout = bench, visibility, idle_timeout
         self.reports = reports
-        self._sightings = Sightings(place.context.rules.timing, visibility, self._is_due)
+        self._sightings = Sightings(bench.context.rules.timing, visibility, self._is_due)
 
     @property
     def in_first_step(self) -> bool:
         last = self.reports.last
-        return last is not None and self.reports.under_way and self._place.context.openings.skips(last) == 0
+        return last is not None and self.reports.under_way and self._bench.context.openings.skips(last) == 0
 
     def sighting(self, seen: StepSeen) -> None:
-        if self._place.unit.state.origin == "list":
-            self._place.unit.take(seen, "list")
+        if self._bench.unit.state.origin == "list":
+            self._bench.unit.take(seen, "list")
         elif self._sightings.weigh(seen):
             self._motion(seen)
         else:
@@ -46,7 +44,7 @@ class Intake:
         self.reports.tick(tick)
         if tick.working or (tick.sign and tick.sign.step == self._sightings.faint_step):
             self._visibility.see_work(tick.at)
-            steps = self._place.unit.state.steps
+            steps = self._bench.unit.state.steps
             if (
                 steps
                 and steps[-1].source == "motion"
@@ -61,13 +59,13 @@ class Intake:
         self.reports.break_off()
 
     def restart(self) -> None:
-        self._sightings = Sightings(self._place.context.rules.timing, self._visibility, self._is_due)
+        self._sightings = Sightings(self._bench.context.rules.timing, self._visibility, self._is_due)
         self.reports.restart()
 
     def signal(self, step: str, at: float | None, ok: bool, values: Mapping[str, Value]) -> None:
         """A tool's report. After a not-OK, its next OK is the same work done again."""
         seen = StepSeen(step, at, at, at, tool=True)
-        unit = self._earlier_owner(seen) or self._place.unit
+        unit = self._earlier_owner(seen) or self._bench.unit
         refused = [
             each for each in unit.state.mistakes.open.values() if (each.kind, each.step) == ("not_ok", step)
         ]
@@ -84,21 +82,21 @@ class Intake:
         self._end_if_it_has_left(unit, at)
 
     def _not_ok(self, seen: StepSeen) -> Unit:
-        place, gap = self._place, self._visibility.gap()
+        bench, gap = self._bench, self._visibility.gap()
         unit = self._earlier_owner(seen)
         if unit is None:
-            is_last = seen.step == place.unit.tracker.state.last
-            owner = boundaries.owner_of_step(place.unit, seen.step, gap, timed_out=self._has_timed_out(seen))
+            is_last = seen.step == bench.unit.tracker.state.last
+            owner = boundaries.owner_of_step(bench.unit, seen.step, gap, timed_out=self._has_timed_out(seen))
             if owner is boundaries.Owner.NEXT and not is_last:
-                place.end_unit(seen.at, gap)
-                place.begin_unit()
-            unit = place.unit
+                bench.end_unit(seen.at, gap)
+                bench.begin_unit()
+            unit = bench.unit
         self._visibility.see_work(seen.at)
         unit.report(Violation(CERTAIN, "not_ok"), seen.step, seen.at)
         return unit
 
     def _motion(self, seen: StepSeen) -> None:
-        unit = self._place.unit
+        unit = self._bench.unit
         procedure = unit.procedure_of(seen.step)
         if seen.step in procedure.parts:
             unit.state.places.note_motion(seen.step, (seen.at if seen.began is None else seen.began) or 0.0)
@@ -109,27 +107,27 @@ class Intake:
 
     def _report(self, seen: StepSeen) -> Unit:
         """Returns the unit that it went to."""
-        place, visibility = self._place, self._visibility
+        bench, visibility = self._bench, self._visibility
         earlier, report = self._earlier_owner(seen), Report(seen, visibility.gap())
-        match self.reports.classify(seen, earlier or place.unit):
-            case Novelty.GOES_ON if place.unit.is_counted(seen.step):
+        match self.reports.classify(seen, earlier or bench.unit):
+            case Novelty.GOES_ON if bench.unit.is_counted(seen.step):
                 # One screw may have ended in the gap, and the next begun.
-                place.unit.allow_for(Gap(signs=frozenset([seen.step])))
+                bench.unit.allow_for(Gap(signs=frozenset([seen.step])))
             case Novelty.ECHO:
-                tally(seen, earlier or place.unit)
+                tally(seen, earlier or bench.unit)
             case Novelty.AGAIN if not earlier:
-                place.take_again(report)
+                bench.take_again(report)
             case Novelty.NEW if earlier:
-                place.judge(report, earlier)
+                bench.judge(report, earlier)
             case Novelty.NEW:
-                place.take_step(report, timed_out=self._has_timed_out(seen))
+                bench.take_step(report, timed_out=self._has_timed_out(seen))
                 visibility.account_for_gap(seen.at)
         visibility.see_work(seen.at)
-        return earlier or place.unit
+        return earlier or bench.unit
 
     def _earlier_owner(self, seen: StepSeen) -> Unit | None:
         """The unit that has just been finished, if the step was its last, and the next has had none yet."""
-        unit, earlier = self._place.unit, self._place.earlier
+        unit, earlier = self._bench.unit, self._bench.earlier
         if not earlier or not earlier.is_live or not earlier.is_complete or earlier.state.reason == "reset":
             return None
         # A tool's OK can come later still.
@@ -142,14 +140,14 @@ class Intake:
         )
 
     def _end_if_it_has_left(self, unit: Unit, at: float | None) -> None:
-        if unit is not self._place.unit and unit.state.phase == "open":
+        if unit is not self._bench.unit and unit.state.phase == "open":
             verdicts.end(unit, at)
-            self._place.archive.put(unit.state)
+            self._bench.archive.put(unit.state)
 
     def _has_timed_out(self, seen: StepSeen) -> bool:
         return self._visibility.idle_seconds(seen.at) >= self._idle_timeout
 
     def _is_due(self, step: str) -> bool:
-        unit = self._place.unit
-        is_next_units = unit.is_live and unit.is_finished and self._place.context.openings.skips(step) == 0
+        unit = self._bench.unit
+        is_next_units = unit.is_live and unit.is_finished and self._bench.context.openings.skips(step) == 0
         return is_next_units or (unit.state.phase != "closed" and unit.fit(step) == "due")

@@ -3,35 +3,21 @@
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
-from pydantic import Field, ValidationError
-
 from prego_edge.core.anticipation import Anticipator
 from prego_edge.core.events import Event, PausedEvent, Progress, ResumedEvent, Value
 from prego_edge.core.graph.budget import CERTAIN
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.judge import arrivals, guidance, sentences, snapshot, verdicts
-from prego_edge.core.judge.archive import Archive, adapt
+from prego_edge.core.judge import arrivals, guidance, idling, snapshot, verdicts
+from prego_edge.core.judge.archive import Archive
+from prego_edge.core.judge.bench import Bench
+from prego_edge.core.judge.idling import CycleSettings
 from prego_edge.core.judge.intake import Intake
 from prego_edge.core.judge.reports import Reports
-from prego_edge.core.judge.state import UnitState
 from prego_edge.core.judge.tracker import Violation
 from prego_edge.core.judge.unit import Context, Unit
 from prego_edge.core.judge.visibility import Visibility
-from prego_edge.core.judge.workplace import Workplace
 from prego_edge.core.observations import Observation, PlacesSeen, StepSeen, Tick, UnknownAction, Unseen
-from prego_edge.core.strict import StrictModel
 from prego_edge.errors import PregoError
-
-
-class CycleSettings(StrictModel):
-    """How many seconds without work end a live cycle."""
-
-    # A complete one that awaits nothing.
-    settle: float = Field(default=5, gt=0)
-    # Any other complete one. An incomplete one then gives way to the next first step.
-    idle_timeout: float = Field(default=120, gt=0)
-    # An incomplete one that no command started.
-    abandon: float = Field(default=7200, gt=0)
 
 
 class Monitor:
@@ -53,20 +39,20 @@ class Monitor:
         self._name_cycle, self._opened = name_cycle, 0
         self._at: float | None = None
         self._context = Context(rules, anticipator, self._next_name)
-        self._place = Workplace(self._context, Archive({} if archive is None else archive, rules))
+        self._bench = Bench(self._context, Archive({} if archive is None else archive, rules))
         self._watch(Visibility(), Reports())
         self._prepare()
 
     @property
     def cycle(self) -> str | None:
         """The open one."""
-        state = self._place.unit.state
+        state = self._bench.unit.state
         return state.cycle if state.phase == "open" else None
 
     @property
     def cycle_in_hand(self) -> str | None:
         """The open one, or the one that the first work will open on a unit that is scanned for repair."""
-        return self._place.unit.state.cycle if guidance.is_in_hand(self._place.unit) else None
+        return self._bench.unit.state.cycle if guidance.is_in_hand(self._bench.unit) else None
 
     @property
     def paused(self) -> bool:
@@ -75,10 +61,8 @@ class Monitor:
     @property
     def is_between_units(self) -> bool:
         """No cycle is open, or `interrupt` would end it with the verdict that it is going to get anyway."""
-        unit = self._place.unit
-        return not self.cycle or (
-            unit.is_live and unit.is_complete and not guidance.awaits_repair(self._place)
-        )
+        unit = self._bench.unit
+        return not self.cycle or (unit.is_live and unit.is_complete and not idling.awaits_repair(self._bench))
 
     def start(
         self,
@@ -92,17 +76,17 @@ class Monitor:
         listed: bool = False,
     ) -> list[Event]:
         """A scan if `commanded`. Otherwise a file, which is one unit until `end`: a step list if `listed`."""
-        place = self._place
+        bench = self._bench
         self._pass_time(at)
         if commanded:
             scan = arrivals.Scan(cycle, at, serial, procedure, variant)
-            arrivals.by_scan(place, scan, self._visibility, in_first_step=self._intake.in_first_step)
+            arrivals.by_scan(bench, scan, self._visibility, in_first_step=self._intake.in_first_step)
             return self._events()
         graphs = self.rules.candidates(procedure, variant)
-        place.end_unit(at, self._visibility.gap())
+        bench.end_unit(at, self._visibility.gap())
         names = {"serial": serial, "named_procedure": procedure, "named_variant": variant}
-        place.begin_unit(graphs, origin="list" if listed else "video", phase="open", cycle=cycle, **names)
-        place.earlier = place.leftover = None
+        bench.begin_unit(graphs, origin="list" if listed else "video", phase="open", cycle=cycle, **names)
+        bench.earlier = bench.leftover = None
         self._watch(Visibility(paused=self.paused, worked_at=at, counted_until=at or 0.0), Reports())
         self._prepare()
         return self._events()
@@ -117,11 +101,11 @@ class Monitor:
             case StepSeen():
                 self._intake.sighting(observation)
             case PlacesSeen() if observation.procedure in self.rules.procedures:
-                arrivals.by_sight(self._place, observation, self._visibility)
+                arrivals.by_sight(self._bench, observation, self._visibility)
             case UnknownAction():
                 self._visibility.see_work(observation.at)
                 if self.cycle:
-                    self._place.unit.report(Violation(CERTAIN, "unknown_action"), None, observation.at)
+                    self._bench.unit.report(Violation(CERTAIN, "unknown_action"), None, observation.at)
             case Tick():
                 self._intake.tick(observation)
             case Unseen():
@@ -129,7 +113,7 @@ class Monitor:
                 self._visibility.lose_sight(
                     observation.began, observation.at, self.rules.timing.min_gap_seconds
                 )
-        self._act_on_idling(observation.at)
+        idling.act(self._bench, self._visibility, self._settings, observation.at)
         return self._events()
 
     def signal(
@@ -152,29 +136,29 @@ class Monitor:
         self._pass_time(at)
         if visibility.stretch and not visibility.has_seen:
             visibility.may_have_missed_steps()
-        self._place.end_unit(at, visibility.gap())
+        self._bench.end_unit(at, visibility.gap())
         unit.state.phase = "closed"
         return self._events()
 
     def reset(self, at: float | None) -> list[Event]:
         """Give the unit up, and forget its steps."""
-        unit, place = self._unit_in_hand(), self._place
+        unit, bench = self._unit_in_hand(), self._bench
         self._pass_time(at)
         if self.cycle:
             unit.allow_for(self._visibility.gap())
             verdicts.give_verdict(unit, at, "reset")
         unit.state.phase, unit.state.reason = "closed", "reset"
-        arrivals.leave_in_view(place)
-        place.begin_unit()
-        place.archive.forget(unit.state.serial or "")
+        arrivals.leave_in_view(bench)
+        bench.begin_unit()
+        bench.archive.forget(unit.state.serial or "")
         return self._events()
 
     def interrupt(self, at: float | None) -> list[Event]:
         """Watching stops. An unfinished unit gets its verdict, and may go on later under a new cycle."""
-        unit = self._place.unit
+        unit = self._bench.unit
         self._pass_time(at)
         if self.cycle and unit.is_live and unit.is_complete:
-            self._place.end_unit(at, self._visibility.gap())
+            self._bench.end_unit(at, self._visibility.gap())
         elif self.cycle:
             unit.allow_for(self._visibility.gap())
             verdicts.give_verdict(unit, at, "interrupted")
@@ -199,99 +183,35 @@ class Monitor:
         return [ResumedEvent(cycle=self.cycle, at=at, revision=self.rules.revision)]
 
     def progress(self) -> Progress:
-        return guidance.progress(self._place.unit, self._at).model_copy(update={"paused": self.paused})
+        return guidance.progress(self._bench.unit, self._at).model_copy(update={"paused": self.paused})
 
     def snapshot(self) -> dict[str, Any]:
         """The state to keep through a crash. Take one after every event."""
-        place = self._place
-        earlier, leftover = (each.state if each else None for each in (place.earlier, place.leftover))
-        return snapshot.dump(
-            snapshot.Snapshot(
-                snapshot.FORMAT,
-                self.rules.fingerprint,
-                self._opened,
-                place.unit.state,
-                place.overlap,
-                earlier,
-                leftover,
-                self._visibility,
-                self._intake.reports,
-            )
-        )
+        return snapshot.save(self._bench, self._visibility, self._intake.reports, self._opened)
 
     def restore(self, saved: object, at: float | None, *, downtime: float | None = None) -> list[Event]:
         """Go on after a gap: of `downtime` seconds in which commands were kept, or else after a restart.
 
         `saved` is a snapshot, or None if there is none. Under other rules, an open cycle is interrupted.
         """
-        try:
-            state = snapshot.load(saved, self.rules) if saved is not None else snapshot.Snapshot(0, "", 0)
-            place, is_same = (
-                Workplace(self._context, self._place.archive),
-                state.rules == self.rules.fingerprint,
-            )
-            events: list[Event] = []
-            if state.unit and state.unit.phase == "open" and not is_same:
-                events.append(
-                    state.unit.close(
-                        at,
-                        "interrupted",
-                        advice=sentences.to_settle(
-                            "interrupted", (), (), has_serial=state.unit.serial is not None
-                        ),
-                    )
-                )
-                state.unit.phase = "waiting" if state.unit.origin == "live" else "closed"
-            place.earlier, place.leftover = self._unit_from(state.earlier), self._unit_from(state.leftover)
-            if unit := self._unit_from(state.unit):
-                before = state.overlap and state.overlap.before
-                place.unit, place.overlap = (
-                    unit,
-                    state.overlap if not before or adapt(before, self.rules) else None,
-                )
-        except (ValidationError, LookupError, TypeError):
-            raise PregoError("the saved cycle is damaged") from None
-        self._place, self._opened, self._at = place, state.opened, at
+        bench = Bench(self._context, self._bench.archive)
+        state, events = snapshot.load(saved, bench, at)
+        self._bench, self._opened, self._at = bench, state.opened, at
         self._watch(state.visibility, state.reports)
         self._visibility.come_back(at, downtime)
         self._intake.restart()
         self._prepare()
         return events
 
-    def _unit_from(self, state: UnitState | None) -> Unit | None:
-        return Unit(self._context, state) if state and adapt(state, self.rules) else None
-
     def _watch(self, visibility: Visibility, reports: Reports) -> None:
         self._visibility = visibility
-        self._intake = Intake(self._place, visibility, reports, self._settings.idle_timeout)
-
-    def _act_on_idling(self, at: float | None) -> None:
-        place, settings, idle = self._place, self._settings, self._visibility.idle_seconds(at)
-        unit = place.unit
-        if idle < settings.settle or not unit.is_live:
-            return
-        if self.cycle and unit.is_complete:
-            if idle >= settings.idle_timeout or not guidance.awaits_work(place):
-                place.end_unit(at, self._visibility.gap())
-        elif self.cycle and idle >= settings.abandon and unit.state.identity == "unnamed":
-            place.end_unit(at, self._visibility.gap())
-        elif self.cycle:
-            guidance.remind(unit, at, idle, self._visibility.gap())
-        if (
-            not self.cycle
-            and idle >= settings.idle_timeout
-            and place.overlap
-            and place.overlap.cause == "first_step"
-        ):
-            # That step is too long ago to vouch for a unit that turns up now. But it was not skipped.
-            place.overlap = None
-            self._visibility.may_have_missed_steps()
+        self._intake = Intake(self._bench, visibility, reports, self._settings.idle_timeout)
 
     def _unit_in_hand(self) -> Unit:
         """The one whose cycle is open, or that a scan has taken up."""
-        if not guidance.is_in_hand(self._place.unit):
+        if not guidance.is_in_hand(self._bench.unit):
             raise PregoError("no cycle is open")
-        return self._place.unit
+        return self._bench.unit
 
     def _pass_time(self, at: float | None) -> None:
         self._at = at
@@ -305,7 +225,7 @@ class Monitor:
 
     def _prepare(self) -> None:
         if anticipator := self._context.anticipator:
-            unit = self._place.unit
+            unit = self._bench.unit
             anticipator.prepare(
                 (Unit.blank(self._context) if unit.state.phase == "closed" else unit).situation()
             )

@@ -44,13 +44,11 @@ def advice(
     }[kind]
 
 
-def to_settle(
-    reason: Reason, motions: Sequence[str], parts: Sequence[str], *, has_serial: bool
-) -> str | None:
+def to_settle(reason: Reason, motions: Sequence[str], parts: Sequence[str], *, can_scan: bool) -> str | None:
     """What would settle an `unverified` unit. `motions` and `parts` are its unseen steps."""
     if reason == "reset":
         return "Build the unit again from its first step, or inspect it."
-    if not has_serial:
+    if not can_scan:
         return (
             f"Inspect the unit for {listed([*motions, *parts])}." if motions or parts else "Inspect the unit."
         )

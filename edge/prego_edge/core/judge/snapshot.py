@@ -3,12 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+from prego_edge.core.events import Event
 from prego_edge.core.graph.rules import Rules
+from prego_edge.core.judge import sentences
+from prego_edge.core.judge.archive import adapt
+from prego_edge.core.judge.bench import Bench
 from prego_edge.core.judge.boundaries import Overlap
 from prego_edge.core.judge.reports import Reports
 from prego_edge.core.judge.state import UnitState
+from prego_edge.core.judge.unit import Unit
 from prego_edge.core.judge.visibility import Visibility
 from prego_edge.errors import PregoError
 
@@ -31,16 +36,48 @@ class Snapshot:
 _SNAPSHOT = TypeAdapter(Snapshot)
 
 
-def dump(snapshot: Snapshot) -> dict[str, Any]:
-    return _SNAPSHOT.dump_python(snapshot, mode="json")
+def save(bench: Bench, visibility: Visibility, reports: Reports, opened: int) -> dict[str, Any]:
+    earlier, leftover = (each.state if each else None for each in (bench.earlier, bench.leftover))
+    units = bench.unit.state, bench.overlap, earlier, leftover
+    state = Snapshot(FORMAT, bench.context.rules.fingerprint, opened, *units, visibility, reports)
+    return _SNAPSHOT.dump_python(state, mode="json")
 
 
-def load(saved: Any, rules: Rules) -> Snapshot:
+def load(saved: Any, bench: Bench, at: float | None) -> tuple[Snapshot, list[Event]]:
+    """Put the saved units on an empty bench. The event is the verdict of a cycle that cannot go on."""
+    rules = bench.context.rules
+    try:
+        state = _parse(saved, rules)
+        is_interrupted = state.unit and state.unit.phase == "open" and state.rules != rules.fingerprint
+        events = [_interrupt(state.unit, at)] if state.unit and is_interrupted else []
+        unit, bench.earlier, bench.leftover = (
+            Unit(bench.context, each) if each and adapt(each, rules) else None
+            for each in (state.unit, state.earlier, state.leftover)
+        )
+        before = state.overlap.before if state.overlap else None
+        if unit and (before is None or adapt(before, rules)):
+            bench.unit, bench.overlap = unit, state.overlap
+    except (ValidationError, LookupError, TypeError):
+        raise PregoError("the saved cycle is damaged") from None
+    return state, events
+
+
+def _parse(saved: Any, rules: Rules) -> Snapshot:
+    if saved is None:
+        return Snapshot(FORMAT, rules.fingerprint, 0)
     if saved["format"] == 1:
         saved = _from_format_1(saved, rules)
     if saved["format"] != FORMAT:
         raise PregoError(f"the saved cycle has format {saved['format']}, but this PREGO reads up to {FORMAT}")
     return _SNAPSHOT.validate_python(saved)
+
+
+def _interrupt(unit: UnitState, at: float | None) -> Event:
+    """By its state alone, since the rules that it was judged by are gone."""
+    advice = sentences.to_settle("interrupted", (), (), can_scan=unit.serial is not None)
+    verdict = unit.close(at, "interrupted", advice=None if unit.mistakes.open else advice)
+    unit.phase = "waiting" if unit.origin == "live" else "closed"
+    return verdict
 
 
 def _from_format_1(saved: dict[str, Any], rules: Rules) -> dict[str, Any]:

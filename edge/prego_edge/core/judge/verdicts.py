@@ -39,7 +39,10 @@ def give_verdict(unit: Unit, at: float | None, reason: Reason) -> None:
     if verdict.result == "unverified":
         motions = [step for step in unseen if step not in unit.parts]
         places = [step for step in unseen if step in unit.parts]
-        advice = sentences.to_settle(reason, motions, places, has_serial=state.serial is not None)
+        # Doing a finished unit's first steps again would begin the next unit.
+        is_past_repair = unit.is_complete and 0 in map(unit.context.openings.skips, motions)
+        can_scan = state.serial is not None and not is_past_repair
+        advice = sentences.to_settle(reason, motions, places, can_scan=can_scan)
         verdict = verdict.model_copy(update={"advice": advice})
     unit.context.events.append(verdict)
 

@@ -17,7 +17,7 @@ from prego_edge.core.judge.visibility import Gap
 MOST_OVERLAP = 200  # steps
 
 
-class Workplace:
+class Bench:
     """There is always a unit: before the first step, a blank one that waits for it."""
 
     def __init__(self, context: Context, archive: Archive) -> None:
@@ -28,13 +28,23 @@ class Workplace:
         # A command has ended this one, and its parts may still be in view. They must not count for the next.
         self.leftover: Unit | None = None
 
+    @property
+    def first_steps(self) -> Overlap | None:
+        """Steps that went to this unit, and may be how the next one began."""
+        return self.overlap if self.overlap and self.overlap.cause == "first_step" else None
+
+    @property
+    def steps_in_doubt(self) -> Overlap | None:
+        """Steps since a gap in which the unit may have been exchanged."""
+        return self.overlap if self.overlap and self.overlap.cause == "long_gap" else None
+
     def take_step(self, report: Report, *, timed_out: bool = False) -> None:
         step, gap = report.seen.step, report.gap
         self.unit.allow_for(gap)
         if self.overlap and boundaries.begins_next_unit(self.overlap, self.unit, step, gap):
             self.hand_over(report.seen.at)
             return self.take_step(report)
-        if self.overlap and self.overlap.cause == "first_step" and step != self.overlap.reports[-1].seen.step:
+        if self.first_steps and step != self.first_steps.reports[-1].seen.step:
             self.overlap = None
         owner = boundaries.owner_of_step(self.unit, step, gap, timed_out=timed_out)
         if owner is Owner.NEXT:
@@ -73,16 +83,14 @@ class Workplace:
 
     def doubt_after(self, gap: Gap) -> None:
         """Before work is credited to a unit that may have been exchanged."""
-        is_in_doubt = self.overlap and self.overlap.cause == "long_gap"
-        if not is_in_doubt and boundaries.may_be_exchanged(self.unit, gap):
+        if not self.steps_in_doubt and boundaries.may_be_exchanged(self.unit, gap):
             self.overlap = Overlap("long_gap", deepcopy(self.unit.state))
             self.unit.state.unconfirmed = True
 
     def confirm(self) -> None:
         """A scan, or its parts, show that it is still the same unit."""
         self.unit.state.unconfirmed = False
-        if self.overlap and self.overlap.cause == "long_gap":
-            self.overlap = None
+        self.overlap = self.first_steps
 
     def hand_over(self, at: float | None) -> None:
         """The unit ends as it stood before the overlap, whose steps begin the next."""
@@ -101,8 +109,7 @@ class Workplace:
         if self.unit.state.phase != "open":
             return
         self.unit.allow_for(gap)
-        is_in_doubt = self.overlap and self.overlap.cause == "long_gap"
-        if is_in_doubt and verdicts.would_be_missing_steps(self.unit, at):
+        if self.steps_in_doubt and verdicts.would_be_missing_steps(self.unit, at):
             self.hand_over(at)  # what it lacks may as well be lacking from another unit
             self.end_unit(at, gap)
         else:
@@ -113,8 +120,8 @@ class Workplace:
 
     def replace_unit(self, unit: Unit) -> None:
         """The earlier one is kept without the steps that may be another's."""
-        overlap, state = self.overlap, self.unit.state
-        if overlap and overlap.cause == "long_gap" and overlap.before:
+        overlap, state = self.steps_in_doubt, self.unit.state
+        if overlap and overlap.before:
             state = replace(
                 overlap.before,
                 phase="closed",
