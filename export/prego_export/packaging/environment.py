@@ -67,7 +67,7 @@ def _install(requirements: list[str], packages: Path, target: Target) -> None:
         *(find_uv_bin(), "pip", "install", "--quiet", "--only-binary=:all:", "--link-mode=copy"),
         *(f"--python={sys.executable}", f"--python-version={target.python}"),
         "--python-platform={}-manylinux_{}_{}".format(target.machine, *target.glibc),
-        *("--target=.", f"--excludes={excluded.name}", f"--constraints={pins.name}", *requirements),
+        *("--target=.", f"--excludes={excluded.name}", f"--overrides={pins.name}", *requirements),
         failure=f"cannot gather the wheels for {target}",
         cwd=packages,
     )
