@@ -51,7 +51,7 @@ class Station:
         self.recognizer = recognizer
         self.spec = recognizer.spec
         self.rules = load_rules(bundle)
-        self.perception = load_perception(bundle, recognizer)
+        self.perception = load_perception(bundle, recognizer, self.rules)
 
     def watch(self, frames):
         """The events, and the step on display after each frame."""

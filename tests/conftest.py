@@ -26,6 +26,8 @@ def data():
 def pytest_collection_modifyitems(items):
     """The files that teach a recognizer go first, so that none is left to run alone at the end."""
     teaching = {
-        item.path for item in items if {"assembly_bundle", "handwash_bundle"} & set(item.fixturenames)
+        item.path
+        for item in items
+        if {"assembly_bundle", "cart_bundle", "handwash_bundle", "lego_bundle"} & set(item.fixturenames)
     }
     items.sort(key=lambda item: item.path not in teaching)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,14 +46,17 @@ class Player(ExitStack):
         self._setup = setup or Setup()
         self._monitor = Monitor(self.rules, self._anticipator(self._setup.llm) if self._setup.llm else None)
 
-    def play(self, path: Path) -> Iterator[Event]:
-        """The events of one video or features file, or of every run in a step list."""
+    def play(self, path: Path, on_frame: Callable[[Frame], None] | None = None) -> Iterator[Event]:
+        """The events of one video or features file, or of every run in a step list.
+
+        `on_frame` hears of each frame once it has been judged.
+        """
         if path.suffix.lower() in STEP_LISTS:
             for run in read_runs(path, self.rules.procedures):
                 yield from replay_run(self._monitor, run)
         else:
             yield from replay_frames(
-                self._monitor, self._perception, name_as_text(path.stem), self._frames(path)
+                self._monitor, self.perception, name_as_text(path.stem), self._frames(path), on_frame
             )
 
     @cached_property
@@ -64,10 +67,10 @@ class Player(ExitStack):
         return self.enter_context(closing(recognizer))
 
     @cached_property
-    def _perception(self) -> Perception:
+    def perception(self) -> Perception:
         from prego_edge.vision.perception import load_perception
 
-        return load_perception(self.bundle, self.recognizer)
+        return load_perception(self.bundle, self.recognizer, self.rules)
 
     def _anticipator(self, settings: LlmSettings) -> Anticipator:
         from prego_edge.anticipate.open import open_anticipator
@@ -86,7 +89,7 @@ class Player(ExitStack):
             return read_features(path, spec)
         if spec.input == "features":
             raise PregoError(f"{path}: this bundle's recognizer reads .npy features, not video")
-        return read_frames(path, self._perception.sampling)
+        return read_frames(path, self.perception.sampling)
 
 
 def replay_run(monitor: Monitor, run: Run) -> Iterator[Event]:
@@ -99,7 +102,11 @@ def replay_run(monitor: Monitor, run: Run) -> Iterator[Event]:
 
 
 def replay_frames(
-    monitor: Monitor, perception: Perception, name: str, frames: Iterable[Frame]
+    monitor: Monitor,
+    perception: Perception,
+    name: str,
+    frames: Iterable[Frame],
+    on_frame: Callable[[Frame], None] | None = None,
 ) -> Iterator[Event]:
     at = 0.0
     perception.reset()
@@ -109,4 +116,6 @@ def replay_frames(
         at = frame.at
         for observation in perception.see(frame):
             yield from monitor.observe(observation)
+        if on_frame:
+            on_frame(frame)
     yield from monitor.end(at)

@@ -23,6 +23,16 @@ class Splice:
     order: tuple[int, ...]  # which of the run's steps are played
     first_wrong: int  # the first place in `order` that departs from the run; its length if the end is cut
 
+    @property
+    def disturbed(self) -> range:
+        """The run's steps that are left out, moved, or gone back over."""
+        first = self.first_wrong
+        return {
+            "skip": range(first, first + 1),
+            "swap": range(first, first + 2),
+            "return": range(first - 2, first),
+        }[self.kind]
+
 
 def splices(count: int) -> Iterator[Splice]:
     """For a run of `count` steps: each skip, swap of neighbours, and return to the step before last."""

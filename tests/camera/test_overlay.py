@@ -1,3 +1,5 @@
+from collections import deque
+
 import pytest
 
 from prego_edge.core.events import MistakeEvent, ResolvedEvent, StepEvent, VerdictEvent
@@ -24,7 +26,7 @@ def video(tmp_path):
 
 
 def test_events_are_drawn_from_when_they_were_decided(video, tmp_path):
-    draw_video(video, EVENTS, tmp_path / "drawn.mp4")
+    draw_video(video, EVENTS, deque(), tmp_path / "drawn.mp4")
     frames = {
         round(frame.at, 1): frame.image for frame in read_frames(tmp_path / "drawn.mp4", Preview(5, 999, 999))
     }
@@ -46,6 +48,6 @@ def test_no_file_is_harmed(video, tmp_path):
     (tmp_path / "cut.mp4").write_bytes(original[:900])
     for source, output in [(video, video), (tmp_path / "cut.mp4", video), (video, tmp_path / "drawn.gif")]:
         with pytest.raises(PregoError):
-            draw_video(source, EVENTS, output)
+            draw_video(source, EVENTS, deque(), output)
     assert video.read_bytes() == original
     assert len(list(tmp_path.iterdir())) == 2

@@ -44,10 +44,10 @@ def report(colour_bundle, tmp_path):
         recordings = [Recording(video, SECONDS * len(shown), run) for run in runs]
         bundle = Bundle.open(colour_bundle)
         with closing(load_recognizer(bundle)) as recognizer:
-            perception = load_perception(bundle, recognizer)
+            perception = load_perception(bundle, recognizer, learn(runs))
             frames = dict.fromkeys(recordings[:held_out], tuple(read_frames(video, recognizer.spec.sampling)))
             others = recordings[held_out:]
-            trial = Trial("The first fit.", perception, recognizer.spec.sampling, frames, others, staged)
+            trial = Trial("The first fit.", perception, frames, others, staged)
             return write_report(tmp_path, learn(runs), trial), Page(tmp_path / "report.html")
 
     return write

@@ -6,28 +6,49 @@ from dataclasses import dataclass
 
 import pytest
 
+from prego_export.synthetic.scene import CartScene
+from prego_export.synthetic.script import WIPE, correct_order
 from tests.support.programs import export
+from tests.support.traceless_scene import TracelessScene
 
 FOUR_SCREWS = "procedures:\n  default:\n    steps:\n      screw: {count: 4}\n"
 
 
-@pytest.fixture(scope="session")
-def assembly_bundle(tmp_path_factory):
-    """Taught once a test run, with the defaults, on the benches of seeds 0 to 3. It states four screws."""
+def taught_once(name, tmp_path_factory, orders, scene):
+    """Taught once a test run, with the defaults, on the benches of the first seeds. It states four screws."""
     from filelock import FileLock
 
-    from prego_export.synthetic.film import film_correct_builds
+    from prego_export.synthetic.film import film_builds
 
     own = tmp_path_factory.getbasetemp()
     folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    bundle = folder / "assembly-bundle"
-    with FileLock(folder / "assembly.lock"):
+    bundle = folder / f"{name}-bundle"
+    with FileLock(folder / f"{name}.lock"):
         if not (bundle / "manifest.json").exists():
-            film_correct_builds(folder / "assembly-runs", count=4)
+            film_builds(folder / f"{name}-runs", orders, scene)
             bundle.mkdir(exist_ok=True)
             (bundle / "procedure.yaml").write_text(FOUR_SCREWS)
-            export("teach", folder / "assembly-runs", "-o", bundle)
+            export("teach", folder / f"{name}-runs", "-o", bundle)
     return bundle
+
+
+@pytest.fixture(scope="session")
+def assembly_bundle(tmp_path_factory):
+    """Every step is known by its motion."""
+    return taught_once(
+        "assembly", tmp_path_factory, [correct_order(seed) for seed in range(4)], TracelessScene
+    )
+
+
+@pytest.fixture(scope="session")
+def cart_bundle(tmp_path_factory):
+    """Every step leaves a part, but for wiping."""
+    return taught_once("cart", tmp_path_factory, [cart_order(seed) for seed in range(4)], CartScene)
+
+
+def cart_order(seed):
+    *first, lid = correct_order(seed)
+    return [*first, WIPE, lid]
 
 
 def filtered(video, view):
@@ -57,6 +78,15 @@ class Watched:
 
 @pytest.fixture
 def watch_assembly(assembly_bundle, tmp_path):
+    yield from watching(assembly_bundle, TracelessScene, tmp_path)
+
+
+@pytest.fixture
+def watch_cart(cart_bundle, tmp_path):
+    yield from watching(cart_bundle, CartScene, tmp_path)
+
+
+def watching(path, scene, tmp_path):
     """Film a script on a bench that was not taught, and replay it. No frame comes in the span `lost`.
 
     `view` is an FFmpeg filter that makes it another camera's video.
@@ -70,15 +100,15 @@ def watch_assembly(assembly_bundle, tmp_path):
     from prego_edge.vision.video import read_frames
     from prego_export.synthetic.film import film
 
-    bundle = Bundle.open(assembly_bundle)
+    bundle = Bundle.open(path)
     recognizer = load_recognizer(bundle, InferenceSettings(backend="cpu"))
-    perception = load_perception(bundle, recognizer)
+    perception = load_perception(bundle, recognizer, load_rules(bundle))
 
-    def watch(shots, seed, lost=(0, 0), rate=7.5, view=None):
+    def watch(shots, seed, lost=(0, 0), rate=7.5, view=None, scene=scene):
         faults = set()
 
         def frames():
-            video = film(tmp_path / "build.mp4", shots, seed, rate)
+            video = film(tmp_path / "build.mp4", shots, seed, rate, scene)
             for frame in read_frames(filtered(video, view) if view else video, perception.sampling):
                 if not lost[0] <= frame.at < lost[1]:
                     yield frame

@@ -11,7 +11,7 @@ def command(
     inputs: Annotated[list[Path], typer.Argument(help="Videos, .jsonl step lists or .npy features.")],
     draw: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.mp4", help="Also write the video, with its events drawn on it."),
+        typer.Option(metavar="FILE.mp4", help="Also write the video, with its unit and events drawn on it."),
     ] = None,
     llm: options.Llm = None,
     rule: options.Rule = None,
@@ -21,6 +21,7 @@ def command(
 ) -> None:
     """Judge recorded builds, and print their events as JSON lines."""
     import json
+    from collections import deque
 
     from prego_edge.core.events import Event
     from prego_edge.errors import PregoError
@@ -41,8 +42,13 @@ def command(
 
         if draw:
             from prego_edge.vision.overlay import draw_video
+            from prego_edge.vision.unit.outlines import Outlines, outlines_of
 
-            draw_video(inputs[0], map(shown, player.play(inputs[0])), draw)
+            outlines: deque[Outlines] = deque()
+            events = player.play(
+                inputs[0], lambda frame: outlines.append(outlines_of(player.perception.unit, frame))
+            )
+            draw_video(inputs[0], map(shown, events), outlines, draw)
             return
         for path in inputs:
             for event in player.play(path):

@@ -31,7 +31,7 @@ SIGHT_HOLD = 0.3  # seconds of evidence that the work has left the picture, or i
 # been seen, and before.
 LONGEST_GLANCE, LONGEST_FIRST_GLANCE = 10.0, 3.0
 
-Away = Literal["unfamiliar", "turned"]  # why a picture does not show the work
+Away = Literal["away", "unfamiliar", "turned"]  # why a picture does not show the work
 
 
 def even_holds(steps: int, seconds: float = DEFAULT_HOLD) -> np.ndarray:

@@ -40,7 +40,7 @@ def load_bundle(
     recognizer = load_recognizer(bundle, config.inference, config.cache_folder, on_progress)
     if recognizer.spec.input != "video":
         raise PregoError(f"{bundle.path}: its recognizer reads features, so it cannot watch a camera")
-    return LoadedBundle(bundle, rules, recognizer, load_perception(bundle, recognizer))
+    return LoadedBundle(bundle, rules, recognizer, load_perception(bundle, recognizer, rules))
 
 
 class Updater:

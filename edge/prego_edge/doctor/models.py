@@ -42,7 +42,7 @@ def check_parity(loaded: LoadedBundle) -> Iterator[Finding]:
 
 def check_speed(loaded: LoadedBundle) -> Iterator[Finding]:
     recognizer, times = loaded.recognizer, []
-    for frame in islice(cycle(read_reference(loaded.bundle)[0]), TIMED_FRAMES):
+    for frame in islice(cycle(read_reference(loaded.bundle, recognizer.spec).frames), TIMED_FRAMES):
         recognizer.recognize(frame)
         times.append(recognizer.status().inference_ms or 0)
     taken, allowed = statistics.median(times), 1000 / recognizer.spec.sampling.rate

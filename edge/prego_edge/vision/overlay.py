@@ -1,4 +1,4 @@
-"""A copy of a video with its steps, alerts and verdict drawn on it, each from when it was decided."""
+"""A copy of a video with its unit, steps, alerts and verdict drawn on it, each from when it was decided."""
 
 import math
 import textwrap
@@ -12,6 +12,7 @@ import numpy as np
 from prego_edge.core.events import Event, MistakeEvent, ResolvedEvent, StepEvent, VerdictEvent
 from prego_edge.errors import PregoError
 from prego_edge.vision.frames import Frame, Preview
+from prego_edge.vision.unit.outlines import Outlines
 from prego_edge.vision.video import read_frames
 from prego_edge.vision.video_writer import writing_video
 
@@ -27,8 +28,11 @@ RESULT_COLOURS = {"pass": GREEN, "fail": RED, "unverified": AMBER}
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
-def draw_video(video: Path, events: Iterable[Event], output: Path) -> None:
-    """`events` are those of replaying `video`. They are asked for only once `output` has proved usable."""
+def draw_video(video: Path, events: Iterable[Event], outlines: deque[Outlines], output: Path) -> None:
+    """`events` are those of replaying `video`, which also fills `outlines`.
+
+    They are asked for only once `output` has proved usable.
+    """
     if output.exists() and output.samefile(video):
         raise PregoError(f"{output}: this is the video being judged; name another file to draw on")
     board = _Board()
@@ -37,6 +41,8 @@ def draw_video(video: Path, events: Iterable[Event], output: Path) -> None:
         for frame in read_frames(video, Preview(RATE, SIDE_RANGE[1], SIDE_RANGE[1])):
             while coming and (coming[0].at or 0) <= frame.at and not isinstance(coming[0], VerdictEvent):
                 board.note(coming.popleft())
+            while outlines and outlines[0].at <= frame.at:
+                board.outlines = outlines.popleft()
             write(Frame(board.drawn_on(frame), frame.at))
         for event in coming:
             board.note(event)
@@ -49,6 +55,7 @@ class _Board:
     def __init__(self) -> None:
         self._step = "waiting for the first step"
         self._open: dict[str, str] = {}
+        self.outlines = Outlines(0.0, [])
         self._banner, self._colour, self._until = "", SLATE, -math.inf
 
     def note(self, event: Event) -> None:
@@ -70,6 +77,7 @@ class _Board:
     def drawn_on(self, frame: Frame) -> np.ndarray:
         enlargement = math.ceil(SIDE_RANGE[0] / max(frame.image.shape))
         picture = cv2.resize(frame.image, None, fx=enlargement, fy=enlargement)
+        self.outlines.draw_on(picture)
         count = f"   ({len(self._open)} open)" if self._open else ""
         _draw_bar(picture, self._step + count, RED if self._open else SLATE, at_top=False)
         if frame.at < self._until:

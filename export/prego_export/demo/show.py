@@ -14,11 +14,11 @@ from rich.text import Text
 from prego_edge.errors import PregoError
 from prego_edge.system.subprocesses import python_child
 from prego_export.demo.broker import HOST, PATIENCE, embedded_broker, subscription
-from prego_export.synthetic.film import film, film_correct_builds
+from prego_export.synthetic.film import film, film_builds
 from prego_export.synthetic.script import IDLE, Shot, correct_order
 
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M"
-SKIPPED = "blue-wire"
+MIMED = "blue-wire"
 UNSEEN_BENCH = 11
 
 out = Console(markup=False, highlight=False, soft_wrap=True)
@@ -28,13 +28,13 @@ def show(folder: Path) -> None:
     bundle, gguf = folder / "bundle", folder / "smollm2-135m.gguf"
     if not bundle.exists():
         _act("Teach the cart's seven steps from five correct builds (synthetic video)")
-        film_correct_builds(folder / "runs", screws=1)
+        film_builds(folder / "runs", [correct_order(seed) for seed in range(5)])
         _run("prego-export", "teach", folder / "runs", "-o", bundle)
     if not gguf.exists():
         _act("Convert and quantize a small Llama")
         _run("prego-export", "llm", LANGUAGE_MODEL, "-o", gguf)
 
-    order = correct_order(UNSEEN_BENCH, screws=1)
+    order = correct_order(UNSEEN_BENCH)
     with embedded_broker() as port:
         station = {
             "station": "demo",
@@ -44,14 +44,15 @@ def show(folder: Path) -> None:
         }
         _act("Watch a correct build, at a bench that was not taught")
         _watch(_filmed(folder / "correct.mp4", order), station, port)
-        _act(f"Watch a build that leaves out {SKIPPED}")
-        _watch(_filmed(folder / "faulty.mp4", [step for step in order if step != SKIPPED]), station, port)
+        _act(f"Watch a build in which the hands go through every step, but {MIMED} never goes on")
+        _watch(_filmed(folder / "faulty.mp4", order, mimed=MIMED), station, port)
     out.print(f"\nThe engineer's report is {bundle / 'report.html'}, and the rules are in procedure.yaml.")
 
 
-def _filmed(video: Path, steps: list[str]) -> Path:
-    shots = [shot for step in steps for shot in (Shot(IDLE, 0.6), Shot(step, 2.0))]
-    return film(video, [*shots, Shot(IDLE, 0.6)], UNSEEN_BENCH)
+def _filmed(video: Path, steps: list[str], mimed: str | None = None) -> Path:
+    work = (Shot(step, 2.0, fault="mimed" if step == mimed else None) for step in steps)
+    shots = [each for shot in work for each in (Shot(IDLE, 0.8), shot)]
+    return film(video, [*shots, Shot(IDLE, 1.2)], UNSEEN_BENCH)
 
 
 def _watch(video: Path, station: dict[str, Any], port: int) -> None:

@@ -1,4 +1,4 @@
-"""Writing a recognizer into a bundle: ONNX variants, each compared with PyTorch, and reference outputs."""
+"""Writing a network into a bundle: ONNX variants, each compared with PyTorch, and reference outputs."""
 
 import copy
 import math
@@ -18,14 +18,14 @@ from prego_edge.errors import PregoError
 from prego_edge.vision.inference import backend, cpu
 from prego_edge.vision.inference.backend import Outputs, Session, relative_error, run_sequence
 from prego_edge.vision.inference.cpu import CpuSession
-from prego_edge.vision.inference.spec import REFERENCE, SPEC, BackendName, Precision, RecognizerSpec, Variant
+from prego_edge.vision.inference.spec import SPEC, BackendName, Precision, RecognizerSpec, Variant
 from prego_export.onnx import int8
 from prego_export.onnx.fp16 import to_fp16
 from prego_export.onnx.trace import TorchSession, trace
 from prego_export.progress import console, track
 
 COMPARED_FRAMES = 2000
-TRIAL_FRAMES = 200
+FEW_FRAMES = 200
 STRETCH = 50
 CALIBRATION_FRAMES = 48
 REFERENCE_FRAMES = 12
@@ -37,6 +37,8 @@ TOLERANCE_MARGIN = 3
 MOST_TOLERANCE = 0.5
 # Runs Q/DQ as it is written, as TensorRT must, and not as ONNX Runtime would rewrite it.
 LITERAL_QDQ = cpu.SETTINGS | {"session.disable_quant_qdq": "1"}
+
+Decide = Callable[[Outputs], np.ndarray]  # the decisions for each frame
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Samples:
 
 @dataclass(frozen=True)
 class Recipe:
-    file: str
+    suffix: str
     precision: Precision
     backends: tuple[BackendName, ...]
     convert: Callable[[ModelProto, np.ndarray], ModelProto]
@@ -68,51 +70,72 @@ class Recipe:
 
 
 RECIPES = (
-    Recipe("recognizer.fp32.onnx", "fp32", ("tensorrt", "cpu"), lambda model, _: model),
-    Recipe("recognizer.fp16.onnx", "fp16", ("tensorrt",), lambda model, _: to_fp16(model)),
-    Recipe("recognizer.int8.onnx", "int8", ("tensorrt",), int8.to_tensorrt_int8),
-    Recipe("recognizer.int8-cpu.onnx", "int8", ("cpu",), int8.to_cpu_int8),
+    Recipe("fp32.onnx", "fp32", ("tensorrt", "cpu"), lambda model, _: model),
+    Recipe("fp16.onnx", "fp16", ("tensorrt",), lambda model, _: to_fp16(model)),
+    Recipe("int8.onnx", "int8", ("tensorrt",), int8.to_tensorrt_int8),
+    Recipe("int8-cpu.onnx", "int8", ("cpu",), int8.to_cpu_int8),
 )
 
 
 def export_recognizer(
-    network: nn.Module, draft: Path, spec: RecognizerSpec, samples: Samples, *, trial: bool = False
+    network: nn.Module,
+    draft: Path,
+    spec: RecognizerSpec,
+    samples: Samples,
+    compared: int = COMPARED_FRAMES,
+    *,
+    trial: bool = False,
 ) -> RecognizerSpec:
     """Fill the folder `draft`, and return `spec` with its variants.
 
     `network` maps (frame, state) to (probabilities, novelty, next state), and has `initial_state()`.
-    A `trial` export serves a measurement on this machine and is never shipped: CPU files, and a short check.
+    A `trial` export serves a measurement on this machine and is never shipped: it has CPU files only.
     """
-    example = samples.spread(1)[0]
+    variants = export_network(network, draft / spec.reference, samples, _classes, compared, trial=trial)
+    spec = spec.model_copy(update={"variants": variants})
+    (draft / SPEC).write_text(spec.model_dump_json(indent=2), encoding="utf-8")
+    return spec
+
+
+def export_network(
+    network: nn.Module, reference_file: Path, samples: Samples, decide: Decide, compared: int, *, trial: bool
+) -> tuple[Variant, ...]:
+    """Write NAME.reference.npz and each variant, and compare what `decide` makes of their outputs."""
+    example, name = samples.spread(1)[0], reference_file.name.removesuffix(".reference.npz")
     pytorch = TorchSession(copy.deepcopy(network).cpu(), example)
     recipes = [recipe for recipe in RECIPES if "cpu" in recipe.backends or not trial]
+    files = [reference_file.with_name(f"{name}.{recipe.suffix}") for recipe in recipes]
     model = trace(pytorch, example)
     calibration_frames = samples.spread(CALIBRATION_FRAMES)
-    for recipe in recipes:
-        onnx.save(recipe.convert(model, calibration_frames), draft / recipe.file)
+    for recipe, file in zip(recipes, files, strict=True):
+        onnx.save(recipe.convert(model, calibration_frames), file)
     threads = _threads_each(len(recipes) + 1)
     sessions: list[Session] = [pytorch]
-    sessions += [CpuSession(draft / recipe.file, threads, recipe.settings) for recipe in recipes]
+    sessions += [
+        CpuSession(file, threads, recipe.settings) for recipe, file in zip(recipes, files, strict=True)
+    ]
 
     reference_frames = samples.spread(REFERENCE_FRAMES)
     reference, *reproduced = (run_sequence(session, reference_frames) for session in sessions)
     stored: dict[str, Any] = {backend.FRAME: reference_frames, **reference}
-    np.savez_compressed(draft / REFERENCE, **stored)
+    np.savez_compressed(reference_file, **stored)
 
-    stretches = _stretches(len(samples.inputs), TRIAL_FRAMES if trial else COMPARED_FRAMES)
+    stretches = _stretches(len(samples.inputs), compared)
     expected, *found = _run_side_by_side(sessions, samples, stretches)
     _require_faithful(found[0], expected)
     labels = None if samples.labels is None else np.asarray(samples.labels)[stretches.ravel()]
     variants = tuple(
-        _judge(recipe, outputs, expected, labels, relative_error(short, reference))
-        for recipe, outputs, short in zip(recipes, found, reproduced, strict=True)
+        _judge(recipe, file, outputs, expected, decide, labels, relative_error(short, reference))
+        for recipe, file, outputs, short in zip(recipes, files, found, reproduced, strict=True)
     )
-    spec = spec.model_copy(update={"variants": variants})
-    (draft / SPEC).write_text(spec.model_dump_json(indent=2), encoding="utf-8")
     if not trial:
         for variant in variants:
             console.print(_describe(variant))
-    return spec
+    return variants
+
+
+def _classes(outputs: Outputs) -> np.ndarray:
+    return outputs[backend.PROBABILITIES].argmax(axis=1)
 
 
 def _stretches(available: int, wanted: int) -> np.ndarray:
@@ -158,16 +181,22 @@ def _require_faithful(fp32: Outputs, expected: Outputs) -> None:
 
 
 def _judge(
-    recipe: Recipe, found: Outputs, expected: Outputs, labels: np.ndarray | None, reference_error: float
+    recipe: Recipe,
+    file: Path,
+    found: Outputs,
+    expected: Outputs,
+    decide: Decide,
+    labels: np.ndarray | None,
+    reference_error: float,
 ) -> Variant:
-    ours, theirs = (outputs[backend.PROBABILITIES].argmax(axis=1) for outputs in (found, expected))
+    ours, theirs = decide(found), decide(expected)
     truth = theirs if labels is None else labels
     loss = round(float(np.mean(theirs == truth) - np.mean(ours == truth)), 6)
     # Disagreement that happens to cost no accuracy on these frames, or a NaN, is no less a broken model.
     is_close = max(relative_error(found, expected), reference_error) <= MOST_TOLERANCE
     tolerance = max(LEAST_TOLERANCE[recipe.precision], TOLERANCE_MARGIN * reference_error)
     return Variant(
-        file=recipe.file,
+        file=file.name,
         precision=recipe.precision,
         backends=recipe.backends,
         frames=len(ours),

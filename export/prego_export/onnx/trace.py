@@ -35,14 +35,15 @@ class TorchSession(nn.Module):
         self.notes: list[str] = []
         self.state: Tensor = network.initial_state()
         with torch.no_grad():
-            has_novelty = network(torch.tensor(example[None]), self.state)[1].numel() > 0
-        self.names = [backend.NEXT_STATE, backend.STATE_NORM, backend.PROBABILITIES]
-        self.names += [backend.NOVELTY] * has_novelty
+            values = network(torch.tensor(example[None]), self.state)[:-1]
+        outputs = getattr(network, "outputs", (backend.PROBABILITIES, backend.NOVELTY))
+        self.names = [backend.NEXT_STATE, backend.STATE_NORM]
+        self.names += [name for name, value in zip(outputs, values, strict=True) if value.numel()]
 
     def forward(self, frame: Tensor, state: Tensor) -> tuple[Tensor, ...]:
-        probabilities, novelty, state = self.network(frame, state)
+        *values, state = self.network(frame, state)
         norm = state.flatten(1).abs().mean(dim=1, keepdim=True)
-        return (state, norm, probabilities, novelty)[: len(self.names)]
+        return (state, norm, *values)[: len(self.names)]
 
     def infer(self, frame: np.ndarray) -> Outputs:
         with torch.no_grad():

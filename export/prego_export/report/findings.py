@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
 
 from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import UNNAMED
 from prego_export.evaluation import Rate
-from prego_export.report.trial import HeldOut, Outcome, Trial
+from prego_export.parts.evidence import Readings
+from prego_export.report.trial import HeldOut, Outcome, Trial, TriedUnit, watch_held_out
 
 RELIABLE = 0.8  # share of a step's frames that must be recognized
 CONFUSED_SECONDS = 1.0
@@ -25,9 +27,16 @@ class StepFinding:
     recognized: float | None  # share of its frames; None if no held-out run has the step
     missed: int
     imagined: int
+    evidence: str = "motion"
+    readings: Readings | None = None  # of its places
 
     @property
     def doubt(self) -> str | None:
+        doubt = self.motion_doubt if self.evidence == "motion" else (self.readings or Readings()).doubt
+        return doubt or (f"shown in only {self.runs} of the runs" if self.runs < ENOUGH_RUNS else None)
+
+    @property
+    def motion_doubt(self) -> str | None:
         if self.recognized is None:
             return "not tested: no held-out run has it"
         if self.missed:
@@ -36,13 +45,20 @@ class StepFinding:
             return f"reported {_times(self.imagined)} where it did not happen"
         if self.recognized < RELIABLE:
             return f"recognized for only {self.recognized:.0%} of its time"
-        return f"shown in only {self.runs} of the runs" if self.runs < ENOUGH_RUNS else None
+        return None
 
 
 class Findings:
     def __init__(self, trial: Trial, outcome: Outcome, rules: Rules) -> None:
         self._trial, self._outcome = trial, outcome
-        pairs = Counter(pair for run in outcome.held_out for pair in _settled(run))
+        by_parts = trial.part_steps
+        self.needs_motion = any(
+            step not in rules.checks.procedures.get(run.procedure or UNNAMED, {})
+            for run in rules.runs
+            for step in run.names
+        )
+        settled = (pair for run in outcome.held_out for pair in _settled(run))
+        pairs = Counter(pair for pair in settled if self.needs_motion and by_parts.isdisjoint(pair))
         self.frames_right = Rate(
             sum(count for (true, shown), count in pairs.items() if true == shown), pairs.total()
         )
@@ -51,13 +67,24 @@ class Findings:
             for (true, shown), count in pairs.most_common()
             if true != shown and count / trial.sampling.rate >= CONFUSED_SECONDS
         ]
-        self.steps = _judge_steps(outcome.held_out, rules, pairs)
+        self.steps = [_with_part(each, trial.units) for each in _judge_steps(outcome.held_out, rules)]
+        self.removed = Rate(sum(each.alarm is not None for each in outcome.removed), len(outcome.removed))
         self.false_alarms = sum(len(run.mistakes) for run in outcome.held_out)
         forbidden = [each for each in outcome.spliced if each.forbidden]
         self.spliced = Rate(sum(each.alarm is not None for each in forbidden), len(forbidden))
         self.staged = Rate(sum(bool(each.mistakes) for each in outcome.staged), len(outcome.staged))
         delays = [each.delay for each in forbidden if each.delay is not None]
         self.delay = (float(np.median(delays)), max(delays)) if delays else None
+
+    def evidence(self) -> str:
+        """One sentence on how the steps are checked."""
+        parts = sum(each.evidence != "motion" for each in self.steps)
+        if 0 < parts < len(self.steps):
+            motions = ", ".join(each.step for each in self.steps if each.evidence == "motion")
+            return (
+                f"These steps are checked by their motion, and the other {parts} by their parts: {motions}."
+            )
+        return f"Every step is checked by {'the part that it leaves' if parts else 'its motion'}."
 
     def doubts(self) -> Iterator[str]:
         """What should keep the bundle off a station until the report has been read."""
@@ -66,6 +93,8 @@ class Findings:
             yield f"correct runs that were not trained on did not pass: {failed} of {len(held_out)}"
         if missed := self.spliced.total - self.spliced.hits:
             yield f"spliced mistakes went unnoticed: {missed} of {self.spliced.total}"
+        if missed := self.removed.total - self.removed.hits:
+            yield f"parts that were painted out raised no alarm: {missed} of {self.removed.total}"
 
     def advice(self) -> Iterator[str]:
         recordings = [*self._trial.trained_on, *self._trial.held_out]
@@ -84,9 +113,20 @@ class Findings:
         yield "Builds by each operator, on each shift and bench that the station will meet."
 
 
-def _judge_steps(
-    held_out: Sequence[HeldOut], rules: Rules, pairs: Counter[tuple[str | None, str | None]]
-) -> list[StepFinding]:
+def reliable_motions(trial: Trial, rules: Rules) -> set[str]:
+    """The steps that the recognizer alone found in the held-out runs, and nowhere else in them."""
+    return {each.step for each in _judge_steps(watch_held_out(trial, rules), rules) if not each.motion_doubt}
+
+
+def _with_part(finding: StepFinding, units: Sequence[TriedUnit]) -> StepFinding:
+    for unit in units:
+        if check := unit.checks.get(finding.step):
+            return replace(finding, evidence=check.evidence, readings=unit.readings.get(finding.step))
+    return finding
+
+
+def _judge_steps(held_out: Sequence[HeldOut], rules: Rules) -> list[StepFinding]:
+    pairs = Counter(pair for run in held_out for pair in _settled(run))
     runs = Counter(step for run in rules.runs for step in set(run.names))
     frames = Counter(true for true, _ in pairs.elements())
     missed, imagined = (_unmatched(held_out, column) for column in (LABELLED, SHOWN))

@@ -1,5 +1,6 @@
 """Write `report.html`: one file, with no scripts and nothing to fetch."""
 
+from base64 import b64encode
 from collections.abc import Iterator
 from datetime import date
 from itertools import groupby
@@ -8,10 +9,11 @@ from pathlib import Path
 import jinja2
 
 from prego_edge.core.graph.rules import Rules
+from prego_export.parts.pictures import before_and_after
 from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
 from prego_export.report import diagram
 from prego_export.report.findings import Findings
-from prego_export.report.trial import HeldOut, Trial, run_trial
+from prego_export.report.trial import HeldOut, Trial, TriedUnit, run_trial
 
 REPORT = "report.html"
 GOLDEN_ANGLE = 137.5  # degrees of hue between steps, so that neighbours never look alike
@@ -40,10 +42,16 @@ def write_report(draft: Path, rules: Rules, trial: Trial) -> Findings:
         colours={
             step: f"hsl({index * GOLDEN_ANGLE % 360:.0f} 60% 78%)" for index, step in enumerate(rules.steps)
         },
+        pictures=_pictures,
         stretches=lambda run, column: _stretches(run, column, 1 / trial.sampling.rate),
     )
     (draft / REPORT).write_text(page, encoding="utf-8")
     return findings
+
+
+def _pictures(unit: TriedUnit, step: str) -> list[str | None]:
+    pictures = before_and_after(unit.examples, step)
+    return [f"data:image/jpeg;base64,{b64encode(each).decode()}" if each else None for each in pictures]
 
 
 def _stretches(run: HeldOut, column: int, period: float) -> Iterator[tuple[object, float, float]]:

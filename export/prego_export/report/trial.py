@@ -8,15 +8,22 @@ from pathlib import Path
 
 from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
 from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import UNNAMED
 from prego_edge.core.judge.monitor import Monitor
+from prego_edge.core.places import PartCheck
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.player import replay_frames, replay_run
 from prego_edge.system.files import name_as_text
 from prego_edge.vision.features import feature_frames, holds_features
 from prego_edge.vision.frames import Frame, Sampling
 from prego_edge.vision.perception import Perception
+from prego_edge.vision.unit.locate import Sighting
+from prego_edge.vision.unit.spec import EMPTY, UnitSpec
 from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
+from prego_export.parts.evidence import Readings
+from prego_export.parts.examples import Examples
+from prego_export.parts.removal import without_part
 from prego_export.progress import track
 from prego_export.splice import Clip, Joined, Splice, join, splices
 
@@ -25,16 +32,33 @@ CLIP_SECONDS = 5.0
 PAUSE_SECONDS = 1.5
 SPLICED_SECONDS = 500.0
 LEAST_SPLICES = 3
+REMOVED_PARTS = 4
+
+
+@dataclass(frozen=True)
+class TriedUnit:
+    spec: UnitSpec
+    examples: Examples
+    checks: dict[str, PartCheck]
+    readings: Mapping[str, Readings]  # of held-out runs
 
 
 @dataclass(frozen=True)
 class Trial:
     fit: str  # one sentence that names the fit that `perception` runs
     perception: Perception
-    sampling: Sampling
     held_out: Mapping[Recording, Sequence[Frame]]
     trained_on: Sequence[Recording]
     staged: Sequence[Path] = ()
+    units: Sequence[TriedUnit] = ()
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.perception.sampling
+
+    @property
+    def part_steps(self) -> set[str]:
+        return {step for unit in self.units for step in unit.checks}
 
 
 @dataclass(frozen=True)
@@ -60,6 +84,7 @@ class HeldOut(Watched):
     recording: Recording
     # For each sampled frame: its time, its labelled step and the step that the station showed.
     frames: Sequence[tuple[float, str | None, str | None]]
+    sightings: Mapping[float, Sighting]  # of the unit, by the frame's time
 
 
 @dataclass(frozen=True)
@@ -72,9 +97,17 @@ class Spliced:
 
 
 @dataclass(frozen=True)
+class Removed:
+    step: str
+    alarm: MistakeEvent | None
+    result: str | None  # the verdict, where no alarm came before it
+
+
+@dataclass(frozen=True)
 class Outcome:
     held_out: Sequence[HeldOut]
     spliced: Sequence[Spliced]
+    removed: Sequence[Removed]
     staged: Sequence[Watched]
 
 
@@ -82,13 +115,10 @@ def run_trial(trial: Trial, rules: Rules) -> Outcome:
     if trial.held_out:
         rules = rules.learned_from(recording.run for recording in trial.trained_on)
     monitor, rate = Monitor(rules), trial.sampling.rate
-    held_out = [
-        _watch(monitor, trial.perception, *pair)
-        for pair in track(trial.held_out.items(), "Watching the held-out runs")
-    ]
+    held_out = watch_held_out(trial, rules)
     clips = {each.recording: _clips(each) for each in held_out}
     spliced = []
-    for recording, splice in track(_choose(clips, rate), "Trying mistakes"):
+    for recording, splice in track(_choose(clips, rate, trial.part_steps), "Trying mistakes"):
         video = join(trial.held_out[recording], [clips[recording][place] for place in splice.order], rate)
         spliced.append(try_splice(rules, trial.perception, recording.run, splice, video))
     on_features = any(holds_features(each.video) for each in (*trial.trained_on, *trial.held_out))
@@ -100,23 +130,58 @@ def run_trial(trial: Trial, rules: Rules) -> Outcome:
         for video in trial.staged
         if holds_features(video) == on_features
     ]
-    return Outcome(held_out, spliced, staged)
+    return Outcome(held_out, spliced, list(_remove_parts(trial, rules, held_out)), staged)
+
+
+def watch_held_out(trial: Trial, rules: Rules) -> list[HeldOut]:
+    runs = track(trial.held_out.items(), "Watching the held-out runs")
+    return [_watch(Monitor(rules), trial.perception, *pair) for pair in runs]
 
 
 def _watch(
     monitor: Monitor, perception: Perception, recording: Recording, frames: Iterable[Frame]
 ) -> HeldOut:
-    steps, noted = recording.run.steps, []
+    steps, noted, sightings = recording.run.steps, [], {}
 
-    def noting() -> Iterator[Frame]:
-        for frame in frames:
-            yield frame
-            place = _last_begun(steps, frame.at)
-            is_working = place >= 0 and frame.at < (steps[place].end or 0)
-            noted.append((frame.at, steps[place].step if is_working else None, perception.showing))
+    def note(frame: Frame) -> None:
+        index = _last_begun(steps, frame.at)
+        is_working = index >= 0 and frame.at < (steps[index].end or 0)
+        noted.append((frame.at, steps[index].step if is_working else None, perception.showing))
+        if perception.unit:
+            sightings[frame.at] = perception.unit
 
-    events = list(replay_frames(monitor, perception, recording.run.run, noting()))
-    return HeldOut(recording.run.run, events, recording, noted)
+    events = list(replay_frames(monitor, perception, recording.run.run, frames, note))
+    return HeldOut(recording.run.run, events, recording, noted, sightings)
+
+
+def _remove_parts(trial: Trial, rules: Rules, held_out: Sequence[HeldOut]) -> Iterator[Removed]:
+    """A few parts of each unit, spread over its steps."""
+    for unit in trial.units:
+        run = next(
+            (each for each in held_out if (each.recording.run.procedure or UNNAMED) == unit.spec.procedure),
+            None,
+        )
+        places = [
+            (number, each.place.step)
+            for number, each in enumerate(unit.spec.places)
+            if run and each.place.step in unit.checks.keys() & run.recording.run.names
+            if any(example.contents[number] == EMPTY for example in unit.examples.of_unit)
+        ]
+        if not run or not places:
+            continue
+        for number, step in track(places[:: -(-len(places) // REMOVED_PARTS)], "Trying missing parts"):
+            frames = without_part(trial.held_out[run.recording], run.sightings, unit.examples, number)
+            events = replay_frames(Monitor(rules), trial.perception, run.name, frames)
+            yield _first_sign(step, events)
+
+
+def _first_sign(step: str, events: Iterable[Event]) -> Removed:
+    for event in events:
+        if isinstance(event, MistakeEvent) and step in (event.step, *event.expected):
+            return Removed(step, event, None)
+        if isinstance(event, VerdictEvent):
+            return Removed(step, None, event.result)
+    raise AssertionError("a replay ends with a verdict")
 
 
 def _clips(watched: HeldOut) -> Sequence[Clip]:
@@ -135,7 +200,9 @@ def _last_begun(steps: Sequence[RunStep], at: float) -> int:
     return bisect_right(steps, at, key=lambda step: step.start or 0) - 1
 
 
-def _choose(clips: Mapping[Recording, Sequence[Clip]], rate: float) -> list[tuple[Recording, Splice]]:
+def _choose(
+    clips: Mapping[Recording, Sequence[Clip]], rate: float, part_steps: set[str]
+) -> list[tuple[Recording, Splice]]:
     """A seeded sample of the splices that change the list of steps, dealt out among the runs."""
     frames = sum(len(clip) for run in clips.values() for clip in run)
     wanted = max(LEAST_SPLICES, round(SPLICED_SECONDS * rate * len(clips) / max(1, frames)))
@@ -143,7 +210,11 @@ def _choose(clips: Mapping[Recording, Sequence[Clip]], rate: float) -> list[tupl
     for number, recording in enumerate(list(clips)[:wanted]):
         names = recording.run.names
         distinct = {tuple(names[place] for place in each.order): each for each in splices(len(names))}
-        every = [splice for steps, splice in distinct.items() if steps != names]
+        every = [
+            splice
+            for steps, splice in distinct.items()
+            if steps != names and part_steps.isdisjoint(names[place] for place in splice.disturbed)
+        ]
         share = min(len(every), len(range(number, wanted, len(clips))))
         chosen += [(recording, every[index]) for index in sorted(chance.sample(range(len(every)), share))]
     return chosen

@@ -1,60 +1,71 @@
 """Film a script through a camera on a swaying head."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
+from typing import Protocol
 
 import cv2
 import numpy as np
 
-from prego_export.synthetic.scene import SHELVES, WORK, Scene
-from prego_export.synthetic.script import AWAY, COVERED, DARK, FROZEN, STEPS, Shot, correct_order, paced
+from prego_export.synthetic.bench import SHELVES, WORK
+from prego_export.synthetic.scene import CartScene
+from prego_export.synthetic.script import AWAY, COVERED, DARK, FROZEN, STEPS, WIPE, Shot, paced
 
 SIZE = (320, 240)
 TURN_SECONDS = 0.2
 
 
-def film_correct_builds(folder: Path, count: int = 5, screws: int = 4) -> None:
-    """Fill a folder for `teach`. The seeds are 0 to `count` - 1, so higher ones are unseen benches."""
+class Scene(Protocol):
+    def draw(self, shot: Shot, progress: float, clock: float) -> np.ndarray: ...
+
+    def finish(self, shot: Shot) -> None: ...
+
+
+MakeScene = Callable[[int], Scene]
+
+
+def film_builds(folder: Path, orders: Sequence[Sequence[str]], scene: MakeScene = CartScene) -> None:
+    """Fill a folder for `teach`. The seeds count from 0, so higher ones are unseen benches."""
     folder.mkdir(parents=True, exist_ok=True)
-    for seed in range(count):
-        film(folder / f"build-{seed}.mp4", paced(correct_order(seed, screws), seed), seed)
+    for seed, order in enumerate(orders):
+        film(folder / f"build-{seed}.mp4", paced(order, seed), seed, scene=scene)
 
 
-def film(video: Path, shots: Sequence[Shot], seed: int, rate: float = 15) -> Path:
+def film(
+    video: Path, shots: Sequence[Shot], seed: int, rate: float = 15, scene: MakeScene = CartScene
+) -> Path:
     """Write the video, and its label file beside it."""
     writer = cv2.VideoWriter(str(video), cv2.VideoWriter.fourcc(*"mp4v"), rate, SIZE)
-    for picture in _pictures(shots, seed, rate):
+    for picture in _pictures(shots, scene(seed), _Head(seed), rate):
         writer.write(picture)
     writer.release()
     ends = accumulate(shot.seconds for shot in shots)
     rows = [
         f"{end - shot.seconds:.3f},{end:.3f},{shot.action}\n"
         for shot, end in zip(shots, ends, strict=True)
-        if shot.action in STEPS
+        if shot.action in (*STEPS, WIPE)
     ]
     video.with_suffix(".csv").write_text("start,end,step\n" + "".join(rows))
     return video
 
 
-def _pictures(shots: Sequence[Shot], seed: int, rate: float) -> Iterator[np.ndarray]:
-    scene, head = Scene(seed), _Head(seed)
-    mounted: set[str] = set()
+def _pictures(shots: Sequence[Shot], scene: Scene, head: "_Head", rate: float) -> Iterator[np.ndarray]:
     picture = np.zeros((*SIZE[::-1], 3), np.uint8)
-    start, jump, before = 0.0, 0.0, shots[0].action
+    start, jump, before = 0.0, 0.0, shots[0]
     for shot in shots:
         jump += 17.3 * shot.cut
         for number in range(round(start * rate), round((start + shot.seconds) * rate)):
             elapsed, clock = max(0.0, number / rate - start), number / rate + jump
             if shot.action != FROZEN:
-                world = scene.draw(shot.action, clock, mounted)
+                world = scene.draw(shot, elapsed / shot.seconds, clock)
                 if elapsed < shot.fade:
                     share = elapsed / shot.fade
-                    world = cv2.addWeighted(world, share, scene.draw(before, clock, mounted), 1 - share, 0)
+                    world = cv2.addWeighted(world, share, scene.draw(before, 1, clock), 1 - share, 0)
                 picture = head.see(world, shot.action, clock, 1 / rate)
             yield picture
-        mounted.add(shot.action)
-        start, before = start + shot.seconds, shot.action
+        scene.finish(shot)
+        start, before = start + shot.seconds, shot
 
 
 class _Head:

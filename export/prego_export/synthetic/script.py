@@ -3,9 +3,12 @@
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 # The wires differ only by colour, and the wheels only by side.
 STEPS = ("place-base", "red-wire", "blue-wire", "left-wheel", "right-wheel", "screw", "close-lid")
+
+WIPE = "wipe"  # a step that leaves no part
 
 IDLE = "idle"  # hands at rest, the work in view
 AWAY = "away"  # looking at the shelves
@@ -21,6 +24,7 @@ class Shot:
     seconds: float
     fade: float = 0.0  # seconds over which the shot before dissolves into this one
     cut: bool = False  # the view and the hands jump, as at an edit
+    fault: Literal["mimed", "wrong", "misplaced", "removed"] | None = None  # of the step's part
 
 
 def correct_order(seed: int, screws: int = 4) -> list[str]:

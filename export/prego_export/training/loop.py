@@ -35,15 +35,19 @@ def as_input(rows: np.ndarray, network: Network, scale: float = 1) -> Tensor:
 
 
 def encode(network: Network, inputs: Tensor) -> Tensor:
-    """Features, in bfloat16 where the hardware has it. Emulated, it is far slower than float32."""
     if not network.takes_pictures:
         return network.encode(inputs)
-    if inputs.is_cuda:
+    with mixed_precision(inputs.device):
+        return network.encode(inputs.contiguous(memory_format=torch.channels_last)).float()
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Bfloat16 where the hardware has it. Emulated, it is far slower than float32."""
+    if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported()
-    with torch.autocast(inputs.device.type, torch.bfloat16, enabled=native):
-        return network.encode(inputs.contiguous(memory_format=torch.channels_last)).float()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 def draw(stretches: Sequence[Stretch], count: int, random: np.random.Generator) -> list[Stretch]:

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -25,12 +25,14 @@ from prego_edge.vision.inference.spec import (
     PRECISIONS,
     SPEC,
     BackendName,
+    Network,
     Precision,
     RecognizerSpec,
     Variant,
 )
 from prego_edge.vision.inference.tensorrt_libraries import Libraries
 from prego_edge.vision.inference.tensorrt_session import TensorRtSession
+from prego_edge.vision.unit.spec import read_units
 
 __all__ = ["InferenceSettings", "Recognition", "Recognizer", "RecognizerSpec", "load_recognizer"]
 
@@ -68,9 +70,14 @@ class Recognition:
 
 
 class Recognizer:
-    def __init__(self, spec: RecognizerSpec, session: Session, status: RecognizerStatus) -> None:
+    """It also holds the bundle's other networks, since all share one backend and one status."""
+
+    def __init__(
+        self, spec: RecognizerSpec, sessions: Mapping[Network, Session], status: RecognizerStatus
+    ) -> None:
         self.spec = spec
-        self._session = session
+        self.sessions = sessions
+        self._session = sessions[spec]
         self._status = status
 
     def recognize(self, frame: np.ndarray) -> Recognition | None:
@@ -100,7 +107,8 @@ class Recognizer:
         return self._status.model_copy()
 
     def close(self) -> None:
-        self._session.close()
+        for session in self.sessions.values():
+            session.close()
 
 
 def load_recognizer(
@@ -143,6 +151,12 @@ def read_spec(bundle: Bundle) -> RecognizerSpec:
     return bundle.read(SPEC, RecognizerSpec)
 
 
+def read_networks(bundle: Bundle) -> list[Network]:
+    """The recognizer, and a finder and a reader for each unit."""
+    units = read_units(bundle)
+    return [read_spec(bundle), *(network for unit in units for network in (unit.finder, unit.reader))]
+
+
 def cpu_opener(threads: int) -> Opener:
     from prego_edge.vision.inference.cpu import CpuSession
 
@@ -158,32 +172,49 @@ def tensorrt_opener(cache_dir: Path | None, on_progress: Progress | None) -> Ope
 def load_lowest_precision(
     bundle: Bundle, name: BackendName, opener: Opener, wanted: str, failures: Sequence[str] = ()
 ) -> Recognizer:
-    """The first variant that loads and reproduces the reference outputs."""
-    spec, reference = read_spec(bundle), read_reference(bundle)
-    candidates = _candidates(spec, name, wanted)
+    """Each network as the first of its variants that loads and reproduces the reference outputs."""
+    spec, failed = read_spec(bundle), list(failures)
+    sessions: dict[Network, Session] = {}
+    chosen: dict[Network, Variant] = {}
+    with ExitStack() as on_failure:
+        for network in read_networks(bundle):
+            session, chosen[network] = _load(bundle, network, name, opener, wanted, failed)
+            sessions[network] = on_failure.enter_context(closing(session))
+        classes = read_reference(bundle, spec).outputs[backend.PROBABILITIES].shape[-1]
+        if classes != len(spec.steps) + 1:
+            raise BackendError(f"it has {classes} classes, but {SPEC} names idle and {len(spec.steps)} steps")
+        on_failure.pop_all()
+    notes = [*failed, *_passed_over(spec, name, chosen[spec])]
+    status = RecognizerStatus(
+        backend=name,
+        device=sessions[spec].device,
+        precision=chosen[spec].precision,
+        architecture=spec.architecture,
+        degraded=bool(failed),
+        notes=list(dict.fromkeys([*notes, *(note for each in sessions.values() for note in each.notes)])),
+    )
+    return Recognizer(spec, sessions, status)
+
+
+def _load(
+    bundle: Bundle, network: Network, name: BackendName, opener: Opener, wanted: str, failed: list[str]
+) -> tuple[Session, Variant]:
+    """What went wrong on the way is added to `failed`."""
+    reference, candidates = read_reference(bundle, network), _candidates(network, name, wanted)
     if not candidates:
         raise BackendError(f"{bundle.path}: the bundle has no model for the {name} backend")
     if wanted not in ("auto", candidates[0].precision):
-        failures = [*failures, f"the bundle has no {wanted} model for the {name} backend"]
+        failed.append(f"the bundle has no {wanted} model for the {name} backend")
     for variant in candidates:
         try:
             with ExitStack() as on_failure:
                 session = on_failure.enter_context(closing(opener(bundle.file(variant.file))))
-                prove(session, spec, variant, reference)
+                prove(session, network, variant, reference)
                 on_failure.pop_all()
+            return session, variant
         except BackendError as error:
-            failures = [*failures, f"{bundle.path / variant.file}: {error}"]
-            continue
-        status = RecognizerStatus(
-            backend=name,
-            device=session.device,
-            precision=variant.precision,
-            architecture=spec.architecture,
-            degraded=bool(failures),
-            notes=[*failures, *_passed_over(spec, name, variant), *session.notes],
-        )
-        return Recognizer(spec, session, status)
-    raise BackendError(failures[-1])
+            failed.append(f"{bundle.path / variant.file}: {error}")
+    raise BackendError(failed[-1])
 
 
 def _passed_over(spec: RecognizerSpec, name: BackendName, chosen: Variant) -> list[str]:
@@ -194,7 +225,7 @@ def _passed_over(spec: RecognizerSpec, name: BackendName, chosen: Variant) -> li
     ]
 
 
-def _candidates(spec: RecognizerSpec, name: BackendName, wanted: str) -> list[Variant]:
+def _candidates(spec: Network, name: BackendName, wanted: str) -> list[Variant]:
     """From the wanted precision upwards. One that lost accuracy is used only where it is named."""
     allowed = PRECISIONS if wanted == "auto" else PRECISIONS[PRECISIONS.index(wanted) :]
     return [

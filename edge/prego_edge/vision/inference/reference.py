@@ -8,14 +8,13 @@ from prego_edge.bundle import Bundle
 from prego_edge.errors import PregoError
 from prego_edge.vision.inference.backend import (
     FRAME,
-    PROBABILITIES,
     BackendError,
     Outputs,
     Session,
     relative_error,
     run_sequence,
 )
-from prego_edge.vision.inference.spec import REFERENCE, SPEC, RecognizerSpec, Variant
+from prego_edge.vision.inference.spec import Network, Variant
 
 
 class Reference(NamedTuple):
@@ -23,8 +22,8 @@ class Reference(NamedTuple):
     outputs: Outputs  # PyTorch's, with the state carried
 
 
-def read_reference(bundle: Bundle) -> Reference:
-    path = bundle.file(REFERENCE)
+def read_reference(bundle: Bundle, network: Network) -> Reference:
+    path = bundle.file(network.reference)
     try:
         with np.load(path) as stored:
             outputs = dict(stored)
@@ -33,13 +32,13 @@ def read_reference(bundle: Bundle) -> Reference:
         raise PregoError(f"{path}: damaged; export the bundle again") from None
 
 
-def prove(session: Session, spec: RecognizerSpec, variant: Variant, reference: Reference) -> float:
+def prove(session: Session, spec: Network, variant: Variant, reference: Reference) -> float:
     """The session's error on the reference, if it fits the spec and the error is within the tolerance."""
     if session.input_shape != spec.input_shape:
-        shapes = f"{list(session.input_shape)}, but {SPEC} says {list(spec.input_shape)}"
+        shapes = f"{list(session.input_shape)}, but the bundle says {list(spec.input_shape)}"
         raise BackendError(f"its input has shape {shapes}")
     if reference.frames.shape[1:] != spec.input_shape:
-        raise BackendError(f"{REFERENCE} belongs to another model")
+        raise BackendError(f"{spec.reference} belongs to another model")
     found = run_sequence(session, reference.frames)
     session.reset()
     error = relative_error(found, reference.outputs)
@@ -47,7 +46,4 @@ def prove(session: Session, spec: RecognizerSpec, variant: Variant, reference: R
         raise BackendError("on the reference frames, its outputs are not finite or not of the right shape")
     if error > variant.tolerance:
         raise BackendError(f"it is {error:.1%} off the reference outputs; {variant.tolerance:.1%} is allowed")
-    classes = found[PROBABILITIES].shape[-1]
-    if classes != len(spec.steps) + 1:
-        raise BackendError(f"it has {classes} classes, but {SPEC} names idle and {len(spec.steps)} steps")
     return error

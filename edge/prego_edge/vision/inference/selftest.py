@@ -11,9 +11,9 @@ import numpy as np
 
 from prego_edge.bundle import Bundle
 from prego_edge.vision.inference.backend import BackendError, Session, relative_error, run_sequence
-from prego_edge.vision.inference.recognizer import Opener, read_spec
+from prego_edge.vision.inference.recognizer import Opener, read_networks
 from prego_edge.vision.inference.reference import Reference, prove, read_reference
-from prego_edge.vision.inference.spec import BackendName, Variant
+from prego_edge.vision.inference.spec import BackendName, Network, Variant
 
 TIMED_FRAMES = 300
 # The same engine on the same input may differ by no more than the order of its additions.
@@ -27,20 +27,21 @@ class Result:
 
 
 def try_variants(bundle: Bundle, name: BackendName, opener: Opener) -> Iterator[Result]:
-    for variant in read_spec(bundle).variants:
+    variants = ((network, variant) for network in read_networks(bundle) for variant in network.variants)
+    for network, variant in variants:
         if name not in variant.backends:
             continue
         title = f"{name:8} {variant.precision}"
         try:
-            yield Result(True, f"{title}  ok  {_try(bundle, variant, opener)}")
+            yield Result(True, f"{title}  ok  {variant.file}: {_try(bundle, network, variant, opener)}")
         except BackendError as error:
             # One that lost accuracy at export is not used, so its failure here is no fault of the machine's.
             verdict = "FAILED" if variant.accurate else "not used"
-            yield Result(not variant.accurate, f"{title}  {verdict}  {error}")
+            yield Result(not variant.accurate, f"{title}  {verdict}  {variant.file}: {error}")
 
 
-def _try(bundle: Bundle, variant: Variant, opener: Opener) -> str:
-    spec, reference = read_spec(bundle), read_reference(bundle)
+def _try(bundle: Bundle, spec: Network, variant: Variant, opener: Opener) -> str:
+    reference = read_reference(bundle, spec)
     with closing(opener(bundle.file(variant.file))) as session:
         error = prove(session, spec, variant, reference)
     started = time.perf_counter()

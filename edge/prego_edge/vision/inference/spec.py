@@ -1,6 +1,6 @@
 """What a bundle says about its recognizer: its classes, its input, and the files that hold it."""
 
-from typing import Literal, get_args
+from typing import Literal, Protocol, get_args
 
 from pydantic import Field, field_validator
 
@@ -27,6 +27,20 @@ class Variant(StrictModel):
     accuracy_loss: float  # PyTorch's frame accuracy less its own; without labels, all disagreement
     accurate: bool  # fit to be used by default
     tolerance: float  # the relative error on the reference outputs that a backend may show
+
+
+class Network(Protocol):
+    """What it takes to load one of a bundle's networks, and to prove it."""
+
+    @property
+    def input_shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def reference(self) -> str:
+        """The file of its reference outputs."""
+
+    @property
+    def variants(self) -> tuple[Variant, ...]: ...
 
 
 class RecognizerSpec(StrictModel):
@@ -56,6 +70,10 @@ class RecognizerSpec(StrictModel):
         """What to ask of a camera or a video file."""
         size = self.sampling
         return TaughtShape(size.rate, size.width, size.height, self.aspect) if self.aspect else size
+
+    @property
+    def reference(self) -> str:
+        return REFERENCE
 
     @property
     def input_shape(self) -> tuple[int, ...]:

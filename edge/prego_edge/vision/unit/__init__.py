@@ -1,0 +1,1 @@
+"""Finding the unit in a frame, and reading what its places hold."""

@@ -1,0 +1,127 @@
+"""One unit in one frame: rough poses from the finder, and from the reader an exact one and the places."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from prego_edge.vision.inference.backend import Session
+from prego_edge.vision.unit.pose import (
+    Pose,
+    Size,
+    angle_of,
+    cell_centres,
+    crop,
+    fit_pose,
+    middle,
+    moved,
+    resizing,
+    scale_of,
+    shift,
+)
+from prego_edge.vision.unit.spec import CELLS, CONTENTS, FINDER_SIDE, HIDDEN, OTHER, STRIDE, UnitSpec
+
+LEAST_PEAK = 0.3
+MOST_PEAKS = 3
+LEAST_VISIBLE = 0.3  # of the unit
+PLAIN_VIEW = 0.85
+PASSES = 3
+ALIGNED = 2.0  # pixels of the crop
+LEAST_RESOLUTION = 0.45  # of the taught one
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    unit: UnitSpec
+    pose: Pose
+    visible: float  # the share of the unit that no hand hides
+    contents: np.ndarray  # [places, 4]: the probabilities of empty, done, other and hidden
+
+    @property
+    def centre(self) -> np.ndarray:
+        return moved(self.pose, middle(self.unit.reader.size))
+
+    @property
+    def side(self) -> float:
+        return scale_of(self.pose) * self.unit.side
+
+
+class Locator:
+    def __init__(self, unit: UnitSpec, finder: Session, reader: Session) -> None:
+        self.unit, self._finder, self._reader = unit, finder, reader
+        self._cells = cell_centres(unit.reader.size, STRIDE).reshape(-1, 2)
+        outline = np.array(unit.outline, np.float32)
+        self._is_inside = np.array(
+            [cv2.pointPolygonTest(outline, cell, False) >= 0 for cell in self._cells.tolist()]
+        )
+        self._place_points = np.concatenate([each.outline for each in unit.places])
+
+    def find(self, image: np.ndarray, side: float, centre: np.ndarray) -> list[Pose]:
+        """Rough poses, the likeliest first, of units of about that side in a window around `centre`."""
+        size = self.unit.finder.size
+        window, picture = window_on(image, side, centre, size)
+        cells = self._finder.infer(picture)[CELLS]
+        scores, centres = cells[0].copy(), cell_centres(size, STRIDE)
+        targets = centres + np.moveaxis(cells[1:3], 0, -1) * (FINDER_SIDE / 2)
+        poses: list[Pose] = []
+        while len(poses) < MOST_PEAKS and scores.max() >= LEAST_PEAK:
+            distances = np.linalg.norm(targets - targets.reshape(-1, 2)[scores.argmax()], axis=2)
+            votes = scores**2 * (distances < FINDER_SIDE / 4)
+            votes /= votes.sum()
+            shape = np.eye(3)
+            shape[:2, :2] = (
+                (np.tensordot(cells[3:], votes).reshape(2, 2) + np.eye(2)) * FINDER_SIDE / self.unit.side
+            )
+            place = shift(*np.tensordot(votes, targets))
+            poses.append(window @ place @ shape @ shift(*-middle(self.unit.reader.size)))
+            scores[distances < FINDER_SIDE / 2] = 0
+        return poses
+
+    def read(self, image: np.ndarray, pose: Pose) -> Sighting | None:
+        """Crop, correct the pose by what the reader sees, and crop again until the places are in line."""
+        for _ in range(PASSES):
+            if not _is_plausible(pose):
+                return None
+            outputs = self._reader.infer(crop(image, pose, self.unit.reader.size))
+            cells, contents = outputs[CELLS].reshape(3, -1), outputs[CONTENTS]
+            visible = float(np.mean(cells[0, self._is_inside] > 0.5))
+            if not visible >= LEAST_VISIBLE or not np.isfinite([cells.sum(), contents.sum()]).all():
+                return None
+            change = fit_pose(self._cells + STRIDE * cells[1:].T, self._cells, cells[0] ** 4, stiffness=10)
+            pose = pose @ change
+            if np.abs(moved(change, self._place_points) - self._place_points).max() < ALIGNED:
+                break
+        else:
+            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
+        if scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION:
+            contents = _doubted(contents, slice(None))
+        elif visible < PLAIN_VIEW:
+            # With much of the unit hidden the pose is less sure, and a place beside itself looks wrong.
+            contents = _doubted(contents, slice(OTHER, None))
+        return Sighting(self.unit, pose, visible, contents)
+
+
+def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) -> tuple[Pose, np.ndarray]:
+    """The finder's window around `centre` for a unit of that side, and what it shows."""
+    window = pose = shift(*centre) @ resizing(side / FINDER_SIDE) @ shift(*-middle(size))
+    # Halving first is much cheaper than averaging over a large window.
+    while scale_of(pose) > 1.4 and min(image.shape[:2]) >= 4:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        pose = resizing(0.5) @ pose
+    return window, crop(image, pose, size)
+
+
+def _is_plausible(pose: Pose) -> bool:
+    """Not mirrored, squashed or turned further than training went."""
+    if not np.isfinite(pose).all() or np.linalg.det(pose) <= 0:
+        return False
+    longer, shorter = np.linalg.svd(pose[:2, :2], compute_uv=False)
+    return longer < 1.7 * shorter and shorter > 0.1 and longer < 20 and abs(angle_of(pose)) < 65
+
+
+def _doubted(contents: np.ndarray, readings: slice) -> np.ndarray:
+    """These readings count as hidden."""
+    doubted = contents.copy()
+    doubted[:, readings] = 0
+    doubted[:, HIDDEN] = contents[:, readings].sum(axis=1)
+    return doubted

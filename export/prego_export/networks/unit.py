@@ -1,0 +1,128 @@
+"""The two networks that check parts: one finds the unit in a picture, and one reads its places in a crop."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import grid_sample, normalize
+
+from prego_edge.vision.unit.spec import CELLS, CONTENTS, STRIDE
+from prego_export.networks.layers import to_images
+from prego_export.networks.resnet import Block, ResNet
+
+CONTEXT_WIDTH = 64
+EMBEDDING = 48
+PICKINESS = 4.0  # how far a place's worst-matching points count above its average one
+
+
+class Trunk(nn.Module):
+    """The first block of each of a ResNet's first two stages, and dilated convolutions that see further."""
+
+    def __init__(self, resnet: ResNet) -> None:
+        super().__init__()
+        stages: Any = copy.deepcopy(resnet.stages)
+        self.stem: nn.Module = stages[0].requires_grad_(False)
+        self.fine: Block = stages[1][0]
+        self.coarse: Block = stages[2][0]
+        self.context = nn.Sequential(_dilated(self.coarse.width, 2), _dilated(CONTEXT_WIDTH, 3))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Feature maps at strides of 4, 8 and 8."""
+        fine = self.fine(self.stem(images))
+        coarse = self.coarse(fine)
+        return fine, coarse, self.context(coarse)
+
+    def train(self, mode: bool = True) -> "Trunk":
+        super().train(mode)
+        self.stem.eval()
+        return self
+
+
+class Stateless(nn.Module):
+    """Every backend carries a state from frame to frame. These networks have no use for theirs."""
+
+    def initial_state(self) -> Tensor:
+        return torch.zeros(1, 1)
+
+
+class UnitFinder(Stateless):
+    """For each cell: whether it lies on the unit, the way to the unit's middle, and its 2 x 2 pose."""
+
+    outputs = (CELLS,)
+
+    def __init__(self, resnet: ResNet) -> None:
+        super().__init__()
+        self.trunk = Trunk(resnet)
+        self.head = _cell_head(7)
+
+    def logits(self, images: Tensor) -> Tensor:
+        return self.head(self.trunk(images)[2]).float()
+
+    def forward(self, frame: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        return _with_probability(self.logits(to_images(frame))), -state
+
+
+class PlaceReader(Stateless):
+    """For each cell, whether it shows the unit and how far off it is. For each place, what it holds.
+
+    A place is read at its own points alone, by their cosine with prototypes of empty and of done. What is
+    like neither is something else, so that a wrong part need not resemble any that training made up.
+    """
+
+    outputs = (CELLS, CONTENTS)
+    points: Tensor
+
+    def __init__(self, resnet: ResNet, points: Tensor) -> None:
+        """`points` is [places, points, 2], in the pixels of the crop."""
+        super().__init__()
+        self.trunk = Trunk(resnet)
+        self.head = _cell_head(3)
+        self.register_buffer("points", points)
+        width = self.trunk.fine.width + self.trunk.coarse.width
+        self.embed = nn.Sequential(nn.Conv2d(width, EMBEDDING, 1, bias=False), nn.BatchNorm2d(EMBEDDING))
+        self.hiding = nn.Sequential(nn.Conv2d(width + CONTEXT_WIDTH, 32, 1), nn.ReLU(), nn.Conv2d(32, 1, 1))
+        self.prototypes = nn.Parameter(torch.zeros(2, EMBEDDING, *points.shape[:2]))
+        self.sharpness = nn.Parameter(torch.full((len(points),), math.log(10.0)))
+        self.limits = nn.Parameter(torch.full((2, len(points)), 0.2))
+
+    def describe(self, images: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The cells' logits, and at each point its embedding and its logit of being hidden."""
+        fine, coarse, context = self.trunk(images)
+        local = torch.cat([_sample(fine, points, STRIDE // 2), _sample(coarse, points, STRIDE)], dim=1)
+        hiding = self.hiding(torch.cat([local, _sample(context, points, STRIDE)], dim=1))
+        return self.head(context).float(), normalize(self.embed(local).float()), hiding[:, 0].float()
+
+    def logits(self, images: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        cells, embeddings, hiding = self.describe(images, points)
+        cosines = (embeddings[:, None] * normalize(self.prototypes)).sum(dim=2)
+        likeness = -(-PICKINESS * cosines).exp().mean(dim=3).log() / PICKINESS
+        known = (likeness - self.limits) * self.sharpness.exp()
+        contents = torch.cat([known, torch.zeros_like(known[:, :1])], dim=1).log_softmax(dim=1)
+        hidden = (hiding.mean(dim=2) + hiding.amax(dim=2))[:, None]
+        return cells, torch.cat([contents, hidden], dim=1).transpose(1, 2)
+
+    def forward(self, frame: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        cells, contents = self.logits(to_images(frame), self.points[None])
+        return _with_probability(cells), contents.softmax(dim=2), -state
+
+
+def _dilated(inputs: int, dilation: int) -> nn.Module:
+    convolution = nn.Conv2d(inputs, CONTEXT_WIDTH, 3, padding=dilation, dilation=dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(CONTEXT_WIDTH), nn.ReLU(inplace=True))
+
+
+def _cell_head(outputs: int) -> nn.Module:
+    hidden = nn.Conv2d(CONTEXT_WIDTH, CONTEXT_WIDTH, 3, padding=1)
+    return nn.Sequential(hidden, nn.ReLU(inplace=True), nn.Conv2d(CONTEXT_WIDTH, outputs, 1))
+
+
+def _sample(maps: Tensor, points: Tensor, stride: int) -> Tensor:
+    """[N, channels, places, points]. Cell i of a map is centred on pixel i * stride."""
+    last = points.new_tensor([maps.shape[3] - 1, maps.shape[2] - 1]) * stride
+    return grid_sample(maps.float(), 2 * points / last - 1, padding_mode="border", align_corners=True)
+
+
+def _with_probability(cells: Tensor) -> Tensor:
+    return torch.cat([cells[:, :1].sigmoid(), cells[:, 1:]], dim=1)

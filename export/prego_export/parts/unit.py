@@ -1,0 +1,117 @@
+"""One product's finder and reader, from their first fit to their files."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from prego_edge.core.graph.stated import UNNAMED
+from prego_edge.core.runs import Run
+from prego_edge.vision.frames import Preview
+from prego_edge.vision.inference.backend import Outputs
+from prego_edge.vision.unit.locate import LEAST_PEAK, window_on
+from prego_edge.vision.unit.pose import crop, middle, moved, scale_of, shift
+from prego_edge.vision.unit.settle import sure_contents
+from prego_edge.vision.unit.spec import CELLS, CONTENTS, FRAME_SIDE, UNITS, NetworkSpec, UnitSpec, UnitsSpec
+from prego_export.labels import Recording
+from prego_export.networks.backbones import make_backbone
+from prego_export.networks.resnet import ResNet
+from prego_export.networks.unit import PlaceReader, Stateless, UnitFinder
+from prego_export.onnx.export import Decide, Samples, export_network
+from prego_export.parts.describe import describe
+from prego_export.parts.examples import Examples
+from prego_export.parts.fit import fit_finder, fit_reader, spread_points
+from prego_export.parts.paint import Random
+from prego_export.parts.scenes import Scenes
+from prego_export.parts.study import study
+from prego_export.parts.views import PADDING
+from prego_export.progress import track
+from prego_export.training.plan import RATE, Options
+
+SAMPLING = Preview(RATE, FRAME_SIDE, FRAME_SIDE)
+FINDER_UPDATES = 600
+READER_UPDATES, READER_UPDATES_A_PLACE = 1000, 25
+COMPARED_FRAMES = 100
+
+
+class TaughtUnit:
+    def __init__(
+        self, recordings: Sequence[Recording], examples: Examples, name: str, resnet: ResNet
+    ) -> None:
+        self.recordings, self.examples = recordings, examples
+        self.spec = describe(examples, recordings[0].run.procedure or UNNAMED, name)
+        self._finder, self._reader = UnitFinder(resnet), PlaceReader(resnet, spread_points(examples.places))
+
+    def fit(self, held_out: Collection[Recording], effort: float, random: Random) -> None:
+        """A second fit goes on from the first."""
+        scenes = Scenes(self.examples.without(held_out), random)
+        reader_updates = READER_UPDATES + READER_UPDATES_A_PLACE * len(self.spec.places)
+        fit_finder(self._finder, scenes, max(2, round(effort * FINDER_UPDATES)), random)
+        fit_reader(self._reader, scenes, max(2, round(effort * reader_updates)), random)
+
+    def export(self, draft: Path, *, trial: bool) -> UnitSpec:
+        canvas, every = self.examples.canvas, self.examples.of_unit
+        views = [every[index * len(every) // COMPARED_FRAMES].view for index in range(COMPARED_FRAMES)]
+        crops = [crop(each.image, shift(PADDING, PADDING), canvas.crop_size) for each in views]
+        windows = [
+            window_on(
+                each.still.image,
+                scale_of(each.pose) * canvas.side,
+                moved(each.pose, middle(canvas.size)),
+                self.spec.finder.size,
+            )[1]
+            for each in views
+        ]
+
+        def exported(
+            network: Stateless, spec: NetworkSpec, inputs: list[np.ndarray], decide: Decide
+        ) -> NetworkSpec:
+            reference = draft / spec.reference
+            variants = export_network(
+                network, reference, Samples(inputs), decide, COMPARED_FRAMES, trial=trial
+            )
+            return spec.model_copy(update={"variants": variants})
+
+        finder = exported(self._finder, self.spec.finder, windows, _is_found)
+        reader = exported(self._reader, self.spec.reader, crops, _contents)
+        return self.spec.model_copy(update={"finder": finder, "reader": reader})
+
+
+def find_units(recordings: Sequence[Recording], backbone: str) -> list[TaughtUnit]:
+    """One for each procedure in which a step leaves something to see."""
+    grouped: dict[str | None, list[Recording]] = {}
+    for recording in recordings:
+        grouped.setdefault(recording.run.procedure, []).append(recording)
+    units: list[TaughtUnit] = []
+    for own in track(grouped.values(), "Looking for the unit and its places"):
+        if examples := study(own, SAMPLING):
+            units.append(TaughtUnit(own, examples, f"unit-{len(units) + 1}", _small_resnet(backbone)))
+    return units
+
+
+def all_leave_parts(units: Sequence[TaughtUnit], runs: Sequence[Run]) -> bool:
+    placed = {(unit.spec.procedure, each.place.step) for unit in units for each in unit.spec.places}
+    return all((run.procedure or UNNAMED, step) in placed for run in runs for step in run.names)
+
+
+def export_units(units: Sequence[TaughtUnit], draft: Path, *, trial: bool = False) -> tuple[UnitSpec, ...]:
+    specs = tuple(unit.export(draft, trial=trial) for unit in units)
+    if specs:
+        (draft / UNITS).write_text(UnitsSpec(units=specs).model_dump_json(), encoding="utf-8")
+    return specs
+
+
+def _small_resnet(backbone: str) -> ResNet:
+    """The motion's own backbone where that is one, so that a plant without a network needs just one file."""
+    own = make_backbone(backbone)
+    resnet = own if isinstance(own, ResNet) and own.width <= 512 else make_backbone(Options.backbone)
+    assert isinstance(resnet, ResNet)
+    return resnet
+
+
+def _is_found(outputs: Outputs) -> np.ndarray:
+    return outputs[CELLS][:, 0].max(axis=(1, 2)) >= LEAST_PEAK
+
+
+def _contents(outputs: Outputs) -> np.ndarray:
+    return np.array([sure_contents(each) for each in outputs[CONTENTS]])
