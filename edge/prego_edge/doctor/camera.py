@@ -4,11 +4,10 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import get_args
 
-from prego_edge.core.segmenter import LONGEST_FIRST_GLANCE, Away
+from prego_edge.core.segmenter import LONGEST_FIRST_GLANCE
 from prego_edge.daemon.diagnosis import PICTURE_FAULTS
-from prego_edge.doctor.findings import Finding, fail, ok
+from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
 from prego_edge.system.files import replacing
 from prego_edge.vision.camera import open_camera
@@ -44,17 +43,25 @@ def check_camera(settings: CameraSettings, perception: Perception | None) -> Ite
     fault = list(map(PictureCheck().fault, frames))[-1]
     if fault and settings.parsed.kind != "file":
         yield fail(f"{text}, but the picture is {fault}", PICTURE_FIXES[fault])
-    elif perception and (reason := _why_unrecognized(perception, frames)):
-        yield fail(f"{text}, but {PICTURE_FAULTS[reason]}", PICTURE_FIXES[reason])
+    elif perception and (finding := _check_recognition(perception, frames, text)):
+        yield finding
     else:
         yield ok(f"{text} ({status.decoder})")
 
 
-def _why_unrecognized(perception: Perception, frames: list[Frame]) -> str | None:
+def _check_recognition(perception: Perception, frames: list[Frame], text: str) -> Finding | None:
     perception.reset()
+    has_seen_unit = False
     for frame in frames:
         perception.see(frame)
-    return perception.fault if perception.fault in get_args(Away) else None
+        has_seen_unit |= perception.unit is not None
+    if perception.fault in ("unfamiliar", "turned"):
+        return fail(f"{text}, but {PICTURE_FAULTS[perception.fault]}", PICTURE_FIXES[perception.fault])
+    if perception.checks_parts and not has_seen_unit:
+        return warn(
+            f"{text}, but no taught unit is in view", "put one on the bench, and look at it while this runs"
+        )
+    return None
 
 
 def take_snapshot(settings: CameraSettings, path: Path) -> Iterator[Finding]:

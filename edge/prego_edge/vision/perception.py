@@ -48,6 +48,10 @@ class Perception:
         return self._segmenter.showing
 
     @property
+    def checks_parts(self) -> bool:
+        return self._parts is not None
+
+    @property
     def unit(self) -> Sighting | None:
         """Where the unit was in the last frame, and how its places read."""
         return self._parts.tracker.sighting if self._parts and not self.fault else None

@@ -47,10 +47,10 @@ class UnitTracker:
         has_seen = self.found_at > -np.inf
         units = [locator.unit for locator in self.locators]
         patience = max(unit.longest_absence if has_seen else unit.first_sight for unit in units)
-        since = max(self.found_at, self._began_at)
-        if at - since <= patience:
+        since, is_turned = max(self.found_at, self._began_at), at - self._turned_at < TURNED_FOR
+        if at - since <= (SEARCH_WIDELY if is_turned and not has_seen else patience):
             return None
-        return Absence("turned" if at - self._turned_at < TURNED_FOR else "unfamiliar", since)
+        return Absence("turned" if is_turned else "unfamiliar", since)
 
     def see(self, frame: Frame) -> PlacesSeen | None:
         """None where the unit is not in view."""
