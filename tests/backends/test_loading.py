@@ -91,7 +91,7 @@ def test_a_bad_model_gives_way_and_the_last_is_refused(tiny, tmp_path, damage, c
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"sampling": Sampling(10, 64, 24)}, r"\[24, 32, 3\], but recognizer.json says \[24, 64, 3\]"),
+        ({"sampling": Sampling(10, 64, 24)}, r"\[24, 32, 3\], but the bundle says \[24, 64, 3\]"),
         ({"steps": ("base", "wheel")}, "it has 4 classes, but recognizer.json names idle and 2 steps"),
         ({"sampling": Sampling(0, 32, 24)}, "recognizer.json: sampling"),
         ({"files": {"recognizer.reference.npz": b"PK"}}, "reference.npz: damaged"),
