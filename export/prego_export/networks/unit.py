@@ -121,8 +121,13 @@ def _cell_head(outputs: int) -> nn.Module:
 def _sample(maps: Tensor, points: Tensor, stride: int) -> Tensor:
     """[N, channels, places, points]. Cell i of a map is centred on pixel i * stride."""
     last = points.new_tensor([maps.shape[3] - 1, maps.shape[2] - 1]) * stride
-    return grid_sample(maps.float(), 2 * points / last - 1, padding_mode="border", align_corners=True)
+    maps = maps.float()
+    if maps.requires_grad:  # A gradient in another memory layout would slow every layer before this one.
+        maps.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
+    return grid_sample(maps, 2 * points / last - 1, padding_mode="border", align_corners=True)
 
 
 def _with_probability(cells: Tensor) -> Tensor:
-    return torch.cat([cells[:, :1].sigmoid(), cells[:, 1:]], dim=1)
+    """Off the unit the other values are arbitrary. Weighted, they do not cloud a comparison of backends."""
+    probability = cells[:, :1].sigmoid()
+    return torch.cat([probability, probability * cells[:, 1:]], dim=1)

@@ -60,7 +60,7 @@ class Locator:
         """Rough poses, the likeliest first, of units of about that side in a window around `centre`."""
         size = self.unit.finder.size
         window, picture = window_on(image, side, centre, size)
-        cells = self._finder.infer(picture)[CELLS]
+        cells = _unweighted(self._finder.infer(picture)[CELLS])
         scores, centres = cells[0].copy(), cell_centres(size, STRIDE)
         targets = centres + np.moveaxis(cells[1:3], 0, -1) * (FINDER_SIDE / 2)
         poses: list[Pose] = []
@@ -83,7 +83,7 @@ class Locator:
             if not _is_plausible(pose):
                 return None
             outputs = self._reader.infer(crop(image, pose, self.unit.reader.size))
-            cells, contents = outputs[CELLS].reshape(3, -1), outputs[CONTENTS]
+            cells, contents = _unweighted(outputs[CELLS]).reshape(3, -1), outputs[CONTENTS]
             visible = float(np.mean(cells[0, self._is_inside] > 0.5))
             if not visible >= LEAST_VISIBLE or not np.isfinite([cells.sum(), contents.sum()]).all():
                 return None
@@ -109,6 +109,11 @@ def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) ->
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         pose = resizing(0.5) @ pose
     return window, crop(image, pose, size)
+
+
+def _unweighted(cells: np.ndarray) -> np.ndarray:
+    """A cell's first value is the probability that it is on the unit, and the rest come multiplied by it."""
+    return np.concatenate([cells[:1], cells[1:] / np.maximum(cells[:1], 1e-3)])
 
 
 def _is_plausible(pose: Pose) -> bool:
