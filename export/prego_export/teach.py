@@ -14,6 +14,7 @@ from prego_export.labels import read_recordings
 from prego_export.labels.folder import staged_mistakes
 from prego_export.networks.recognizer import Network
 from prego_export.onnx.export import COMPARED_FRAMES, FEW_FRAMES, Samples, export_recognizer
+from prego_export.parts.pictures import write_step_pictures
 from prego_export.parts.unit import all_leave_parts, export_units, find_units
 from prego_export.procedure import write_procedure
 from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
@@ -68,6 +69,7 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
         export_recognizer(network, draft, spec, Samples(footage, footage.labels), compared)
         if export_units(units, draft):
             (draft / CHECKS).write_text(checks.model_dump_json(indent=2), encoding="utf-8")
+            write_step_pictures(draft, steps, (unit.examples for unit in units))
     console.print(findings.evidence())
     print(*false_alarm_estimate(rules), sep="\n")
     for doubt in findings.doubts():

@@ -1,5 +1,8 @@
 """The unit before and after a step, with the step's places outlined."""
 
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
 import cv2
 import numpy as np
 
@@ -32,6 +35,15 @@ def before_and_after(examples: Examples, step: str) -> tuple[bytes | None, ...]:
         pairs.append(pair)
     best = max(pairs, key=lambda pair: sum(_clarity(each) for each in pair if each))
     return tuple(_drawn(each, mask, examples) if each else None for each in best)
+
+
+def write_step_pictures(draft: Path, steps: Sequence[str], units: Iterable[Examples]) -> None:
+    """steps/N.jpg shows an operator the result of the recognizer's Nth step."""
+    for examples in units:
+        for step in {each.place.step for each in examples.places}:
+            if after := before_and_after(examples, step)[1]:
+                (draft / "steps").mkdir(exist_ok=True)
+                (draft / "steps" / f"{steps.index(step) + 1}.jpg").write_bytes(after)
 
 
 def _clarity(example: Example) -> float:
