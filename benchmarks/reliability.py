@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import pairwise
@@ -60,16 +61,18 @@ def _report_crashes(subscriber, produced):
     numbers = [event["seq"] for event in events]
     lost = len(set(range(1, produced + 1)) - set(numbers))
     disordered = sum(later <= earlier for earlier, later in pairwise(numbers))
-    story = [(event["type"], event.get("step") or event["serial"], event.get("result")) for event in events]
+    story = [(event["type"], event.get("step") or event["serial"]) for event in events]
     expected = [
         part
         for unit in map(str, range(produced // len(UNIT)))
-        for part in [("started", unit, None), *(("step", s, None) for s in STEPS), ("verdict", unit, "pass")]
+        for part in [("started", unit), *(("step", step) for step in STEPS), ("verdict", unit)]
     ]
     repeats = sum("seq" in payload for _, payload, _ in subscriber.messages) - len(events)
     print(f"{produced} events across {FAULTS} broker restarts and {FAULTS} SIGKILLs")
     print(f"    {lost} lost, {disordered} out of order, {repeats} repeated under the same id")
     print(f"    every unit has its start, its steps and one verdict: {story == expected}")
+    # A unit that a crash cut in two is not scanned again here, so it is unconfirmed.
+    print(f"    reasons: {dict(Counter(event['reason'] for event in subscriber.events('verdict')))}")
 
 
 def recovery():

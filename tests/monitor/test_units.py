@@ -230,6 +230,10 @@ class TestTools:
         )
         assert shift.results == [result]
 
+    def test_in_a_video_a_tools_step_is_unseen_and_not_skipped(self):
+        shift = screws(Shift(TOOL).command("start", "film").work("a"), 4).work("b").command("end")
+        assert (shift.results, shift.kinds) == (["unverified"], [])
+
     def test_a_signal_that_may_have_been_lost_is_unseen(self):
         shift = Shift(TOOL).work("a").work("sss", tool=True)
         shift.monitor.lose_commands()
@@ -279,6 +283,12 @@ class TestWhatEventsTell:
 
     def test_a_stop_just_after_the_last_step_is_a_pass(self, shift):
         assert shift.work("abcd").command("interrupt").results == ["pass"]
+
+    def test_a_variants_part_that_comes_too_soon_is_a_skip_in_that_variant(self):
+        rules = rules_from(*[run("abRc", None, "red"), run("abBc", None, "blue")] * 3)
+        for part, variant in (("R", "red"), ("B", "blue")):
+            end = verdict(rules, f"a{part}b{part}c")
+            assert (end.result, end.variant, end.resolved[0].kind) == ("pass", variant, "skipped")
 
     def test_a_smaller_variant_has_to_be_named(self):
         assert [verdict(VARIANTS, steps).reason for steps in ("abcd", "abd")] == [

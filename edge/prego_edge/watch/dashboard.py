@@ -37,6 +37,7 @@ class _Heard(BaseModel):
     remaining: list[str] = []
     open: list[dict[str, object]] = []
     message: str | None = None
+    advice: str | None = None
     result: str | None = None
     reason: str | None = None
 
@@ -118,6 +119,7 @@ class Dashboard:
 
     def _alert(self, heard: _Heard) -> str:
         what = f"MISTAKE {heard.message}" if heard.type == "mistake" else f"{heard.result} ({heard.reason})"
+        what += f" {heard.advice}" if heard.advice else ""
         line = _line(heard, f"{_unit(heard)}: {what}{' [late]' if heard.late else ''}")
         is_quiet = heard.late or heard.mode == "shadow"
         self._alerts.append(

@@ -15,10 +15,10 @@ class Judgement(NamedTuple):
     alarm: bool
 
     @property
-    def rank(self) -> tuple[bool, float, bool]:
-        """Lowest for the likeliest graph. In a tie, a step is early for its variant and not foreign."""
+    def rank(self) -> tuple[bool, bool, float]:
+        """Lowest for the likeliest graph. A variant's step that comes too soon still shows the variant."""
         is_foreign = self.alarm and self.assessment.violation.kind == "unexpected"
-        return self.alarm, self.score + self.tracker.state.surprise, is_foreign
+        return self.alarm, is_foreign, self.score + self.tracker.state.surprise
 
     @property
     def gist(self) -> tuple[str, int] | None:

@@ -121,10 +121,11 @@ class Unit:
     def allow_for(self, gap: Gap) -> None:
         """What may have been done meanwhile will be unseen, and not skipped. A tool needs no camera."""
         self.state.signs |= gap.signs
+        is_deaf = gap.deaf or self.state.origin == "video"  # a recording holds no tool's signals
         for tracker in self.trackers:
             tool_steps = self.rules.procedures[tracker.graph.procedure].tool_steps
-            for step in tracker.graph.occurrences if gap.hides or gap.deaf else ():
-                if gap.deaf if step in tool_steps else gap.hides:
+            for step in tracker.graph.occurrences if gap.hides else tool_steps:
+                if is_deaf or step not in tool_steps:
                     tracker.hide(step)
             for step in self.state.signs - tool_steps:
                 tracker.hide(step, None if step in tracker.graph.counted else 1)
