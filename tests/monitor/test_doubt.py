@@ -56,7 +56,8 @@ def test_a_brief_doubtful_sighting_is_no_step(shift):
 
 def test_a_doubtful_sighting_that_lasts_is_one(shift):
     assert shift.work("a").doubtfully("b", 3).work("cd").outcome() == (["pass"], [])
-    assert Doubting(RULES).work("a").doubtfully("c", 3).kinds == ["skipped"]
+    assert Doubting(RULES).work("a").doubtfully("c", 2.5).kinds == []
+    assert Doubting(RULES).work("a").doubtfully("c", 4).kinds == ["skipped"]
 
 
 def test_a_screw_counts_once_however_it_fades_in_and_out():
@@ -65,6 +66,12 @@ def test_a_screw_counts_once_however_it_fades_in_and_out():
         shift.tell(Tick(shift.at, False, Sign("s", 0.4)), 0.25)
     assert shift.work("s").faintly("s", 4).work("b").outcome()[0] != ["pass"]
     assert Doubting(SCREWS).work("a").faintly("s", 4).work("s").idle(2).work("b").outcome() == (["pass"], [])
+
+
+def test_a_rest_that_the_segmenter_finds_behind_a_glance_parts_two_screws():
+    shift = Doubting(SCREWS).work("as").blind(1)
+    shift.tell(Tick(shift.at, False, Sign("s", 0.9)), 0.5)
+    assert shift.work("sb").outcome() == (["pass"], [])
 
 
 def test_through_the_segmenter_good_units_pass_and_skips_do_not():

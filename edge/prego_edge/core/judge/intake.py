@@ -41,8 +41,9 @@ class Intake:
         if seen := self._sightings.tick(tick):
             self._motion(seen)
             self.reports.break_off()
-        self.reports.tick(tick)
-        if tick.working or (tick.sign and tick.sign.step == self._sightings.faint_step):
+        goes_on_faintly = tick.sign is not None and tick.sign.step == self._sightings.faint_step
+        self.reports.tick(tick, goes_on_faintly=goes_on_faintly)
+        if tick.working or goes_on_faintly:
             self._visibility.see_work(tick.at)
             steps = self._bench.unit.state.steps
             if (

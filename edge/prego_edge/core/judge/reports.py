@@ -37,13 +37,13 @@ class Reports:
     def see(self, step: str) -> None:
         self.last, self.under_way, self.broken_off, self.idle_since = step, True, False, None
 
-    def tick(self, tick: Tick) -> None:
+    def tick(self, tick: Tick, *, goes_on_faintly: bool) -> None:
         if tick.working or tick.sign:
             self.idle_since = None
         elif self.idle_since is None:
             self.idle_since = tick.at
         has_idled = self.idle_since is not None and tick.at - self.idle_since >= REST_SECONDS
-        has_ended = self.working and not tick.working and not (tick.sign and tick.sign.step == self.last)
+        has_ended = self.working and not tick.working and not goes_on_faintly
         if has_idled or has_ended:
             self.under_way = False
         self.working = tick.working

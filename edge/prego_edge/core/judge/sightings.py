@@ -9,7 +9,7 @@ from prego_edge.core.observations import StepSeen, Tick
 
 SURE = 0.75  # the confidence at which a sighting is a step at once
 SURE_SECONDS = 0.5  # a doubtful one is a step when it has been sure for this long since
-MOST_DOUBT_SECONDS = 3.0  # or has lasted this long, or half the step's shortest taught time
+MOST_DOUBT_SECONDS = 3.0  # or has lasted this long, or the step's shortest taught time; half, if it is due
 LEAST_SIGN_SECONDS = 1.0  # a sign counts from this length, or from half the step's shortest taught time
 FAINT_SHARE = 0.6  # of a brisk go at the step: a sign in its turn that lasts so long is the step
 UNTIMED_SECONDS = 3.0  # stands for a step's length where the runs have no times
@@ -56,10 +56,12 @@ class Sightings:
         if tick.confidence < SURE:
             self._doubted_at = tick.at
         lasted = tick.at - (tick.at if doubtful.began is None else doubtful.began)
+        # One that would raise an alarm needs more behind it.
+        needed = self._half_length(doubtful.step) * (1 if self._is_due(doubtful.step) else 2)
         is_sure = tick.at - self._doubted_at >= SURE_SECONDS
         # The segmenter takes a while to give a step up, and that is no time in which it was seen.
         is_still_seen = tick.confidence >= doubtful.confidence / 2
-        if is_sure or (is_still_seen and lasted >= min(MOST_DOUBT_SECONDS, self._half_length(doubtful.step))):
+        if is_sure or (is_still_seen and lasted >= min(MOST_DOUBT_SECONDS, needed)):
             return self._accept(replace(doubtful, at=tick.at))
         return self._follow_sign(tick)
 
