@@ -47,7 +47,11 @@ def run_program(name: str, summary: str, package: ModuleType) -> None:
         module = importlib.import_module(f"{package.__name__}.{found.name}")
         if hasattr(module, "command"):
             app.command(found.name.replace("_", "-"))(module.command)
+    run_app(name, app)
 
+
+def run_app(name: str, app: typer.Typer) -> None:
+    """An error that a user can mend ends the program with one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be UTF-8
     # Unwind on SIGTERM as on Ctrl-C, so that half-written outputs are cleared away.
@@ -62,7 +66,7 @@ def run_program(name: str, summary: str, package: ModuleType) -> None:
     except OSError as error:
         _fail(name, f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
-        extra = EXTRAS.get(error.name or "", "export" if name == "prego-export" else "llm")
+        extra = EXTRAS.get(error.name or "", "llm" if name == "prego-edge" else name.removeprefix("prego-"))
         _fail(name, f"this needs the Python module '{error.name}'; install prego with its [{extra}] extra")
 
 

@@ -17,6 +17,7 @@ from prego_edge.system.secrets import hide_in_url, mask
 from prego_edge.system.sound import SoundSettings
 from prego_edge.system.yamlfile import YamlFile
 from prego_edge.transport.envelope import Mode
+from prego_edge.transport.pictures import PictureSettings
 from prego_edge.transport.settings import MqttSettings
 from prego_edge.transport.topics import Topics, checked_name
 from prego_edge.vision.camera.capture import CameraSettings
@@ -41,6 +42,7 @@ class Config(StrictModel):
     inference: InferenceSettings = InferenceSettings()
     llm: LlmSettings | None = None
     sound: SoundSettings | None = None
+    pictures: PictureSettings | None = None
 
     _station_fits_a_topic = field_validator("station")(checked_name)
 

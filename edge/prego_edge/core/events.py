@@ -32,6 +32,11 @@ Value = bool | int | float | str | None
 VariantSource = Literal["commanded", "inferred"]
 
 
+def culprits(kind: str, step: str | None, expected: tuple[str, ...]) -> tuple[str, ...]:
+    """The steps at fault in a mistake: those that were left out, or else the one that was done."""
+    return expected if kind in ("skipped", "missing") or step is None else (step,)
+
+
 class Event(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -75,6 +80,10 @@ class MistakeEvent(Event):
     expected: tuple[str, ...]
     message: str
     advice: str = ""  # what to do about it
+
+    @property
+    def culprits(self) -> tuple[str, ...]:
+        return culprits(self.kind, self.step, self.expected)
 
 
 class ResolvedEvent(Event):

@@ -13,6 +13,7 @@ from prego_edge.core.events import Event
 from prego_edge.daemon.event_log import EventLog
 from prego_edge.daemon.handler import CommandHandler
 from prego_edge.daemon.health import Health
+from prego_edge.daemon.instructions import instructions_of
 from prego_edge.daemon.loading import Updater
 from prego_edge.daemon.station import Station
 from prego_edge.daemon.status import offline_status
@@ -56,7 +57,7 @@ class Daemon:
 
         _check_credentials(config)
         topics, audible = config.topics, config.mode == "live"
-        self._notifier, self._stopping = notifier, False
+        self._notifier, self._topics, self._stopping = notifier, topics, False
         self._speaker = (
             opened(Speaker(config.sound, config.cache_folder)) if config.sound and audible else None
         )
@@ -72,6 +73,12 @@ class Daemon:
         self._handler = CommandHandler(
             config.name, self._station, self._event_log.store, self._event_log.outbox
         )
+        self._pictures = None
+        if config.pictures:
+            from prego_edge.daemon.pictures import Pictures  # it brings OpenCV into this process
+
+            self._pictures = opened(Pictures(config, config.pictures))
+            self._station.on_frame = self._pictures.see
         self._take_up_work()
         log.info("%s is watching with bundle %s, in %s mode", config.name, loaded.bundle.hash, config.mode)
 
@@ -101,8 +108,16 @@ class Daemon:
     def _take_up_work(self) -> None:
         station, event_log = self._station, self._event_log
         event_log.recover(station.monitor, may_resume=not station.camera.is_file)
-        event_log.now_judging(*station.judging)
+        self._announce_bundle()
         self._publish(station.begin())
+
+    def _announce_bundle(self) -> None:
+        loaded, topics = self._station.loaded, self._topics
+        self._event_log.now_judging(loaded.bundle.hash, loaded.rules.revision)
+        instructions = instructions_of(topics.station, loaded.bundle.hash, loaded.rules)
+        self._mqtt.retain(topics.of("instructions"), instructions.to_json())
+        if self._pictures:
+            self._pictures.announce(loaded)
 
     def _publish(self, events: list[Event], age: float = 0.0) -> None:
         self._event_log.record(events, age)
@@ -113,6 +128,8 @@ class Daemon:
                 self._speaker.play(sound)
         if news or self._health.wants_reading:
             self._health.note(self._station.reading())
+        if self._pictures:
+            self._pictures.note(events)
 
     def _serve_commands(self) -> None:
         deadline = time.monotonic() + COMMAND_TIME
@@ -130,7 +147,7 @@ class Daemon:
             # A complete unit gets its verdict from the bundle that watched it.
             self._publish(station.interrupt())
             station.switch_to(loaded)
-            self._event_log.now_judging(*self._station.judging)
+            self._announce_bundle()
             self._publish([])
         self._event_log.record(self._updater.refusals())
 

@@ -7,9 +7,11 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from prego_edge.core.events import MONITOR_EVENTS, Event
 from prego_edge.daemon.event_log import BundleEvent, DamageEvent, ModeEvent
+from prego_edge.daemon.instructions import Instructions
 from prego_edge.daemon.status import ProgressMessage, Status
 from prego_edge.transport.commands import COMMAND, Response
 from prego_edge.transport.envelope import Envelope
+from prego_edge.transport.pictures import Picture
 from prego_edge.transport.session import Offline
 
 EVENTS: tuple[type[Event], ...] = (*MONITOR_EVENTS, ModeEvent, BundleEvent, DamageEvent)
@@ -31,6 +33,7 @@ def schemas() -> dict[str, dict[str, Any]]:
         for event in EVENTS
     }
     published |= {"status": Status | Offline, "progress": ProgressMessage, "response": Response}
+    published |= {"instructions": Instructions, "picture": Picture}
     made = {
         name: TypeAdapter(model).json_schema(mode="serialization", schema_generator=_AlwaysWritten)
         for name, model in published.items()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from prego_edge.transport.commands import Command, Dismiss, Plain, ReportStep, S
 from prego_edge.vision.camera import open_camera
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.inference.recognizer import Recognizer
-from prego_edge.vision.perception import LOST_AFTER
+from prego_edge.vision.perception import LOST_AFTER, Perception
 
 if TYPE_CHECKING:
     from prego_edge.anticipate.live import LiveAnticipator
@@ -32,6 +32,7 @@ LLM_PATIENCE = 60.0
 class Station:
     def __init__(self, config: Config, loaded: LoadedBundle, archive: MutableMapping[str, str]) -> None:
         self._config, self._loaded, self._archive = config, loaded, archive
+        self.on_frame: Callable[[Frame, Perception], None] | None = None  # for each one that is judged
         self._at = 0.0
         self.delay = 0.0  # from the last frame's capture to its decision
         self._frame_came = float("-inf")
@@ -46,9 +47,8 @@ class Station:
         self.monitor = self._new_monitor()
 
     @property
-    def judging(self) -> tuple[str, str]:
-        """The bundle's hash, and its procedure's revision."""
-        return self._loaded.bundle.hash, self._loaded.rules.revision
+    def loaded(self) -> LoadedBundle:
+        return self._loaded
 
     def begin(self) -> list[Event]:
         if self.camera.is_file:
@@ -144,6 +144,8 @@ class Station:
         if _answers(self._loaded.recognizer) > answers:
             self._inferred_at = time.monotonic()
         self.delay = self.camera.now() - frame.at
+        if self.on_frame:
+            self.on_frame(frame, self._loaded.perception)
         return observations
 
     def _miss(self) -> list[Observation]:

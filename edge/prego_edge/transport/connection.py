@@ -25,7 +25,9 @@ WINDOW = 20
 LARGEST_INCOMING = 4 << 20  # bytes; an MQTT 5 broker keeps larger messages to itself
 RESUMABLE_FOR = 5  # seconds
 THROTTLE_SECONDS = 1.1
+DURABLE_FOR = 7 * 24 * 3600  # seconds
 _UNSUPPORTED_VERSION = 0x84
+_HEADER_BYTES = 16
 
 Will = tuple[str, str]  # topic and payload
 Result = TypeVar("Result")
@@ -50,20 +52,24 @@ class Incoming:
     topic: str
     payload: bytes
     retained: bool
+    mid: int = 0  # none at QoS 0
 
 
 class Connection:
     """Every method raises OSError when the connection fails; then only `close` is left."""
 
-    def __init__(self, settings: MqttSettings, client_id: str, protocol: Protocol) -> None:
-        self.protocol = protocol
+    def __init__(
+        self, settings: MqttSettings, client_id: str, protocol: Protocol, *, durable: bool = False
+    ) -> None:
+        """For a `durable` one, the broker keeps each message of QoS 1 until it is `acknowledge`d."""
+        self.protocol, self._durable = protocol, durable
         self.window = WINDOW
         self.largest_packet = float("inf")
         self._settings = settings
         self._received: deque[Ack | Incoming] = deque()
         self._verdict: ReasonCode | None = None
         self._ended = "the connection was lost"
-        self._client = client = settings.client(client_id, protocol)
+        self._client = client = settings.client(client_id, protocol, durable=durable)
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_publish, client.on_subscribe = self._on_publish, self._on_subscribe
         client.on_message = self._on_message
@@ -74,10 +80,10 @@ class Connection:
         if will:
             self._client.will_set(*will, qos=1, retain=True)
         options: dict[str, Any] = {"clean_start": not resume} if self.protocol == "5" else {}
-        if will and options:
+        if (will or self._durable) and options:
             options["properties"] = Properties(PacketTypes.CONNECT)
             options["properties"].MaximumPacketSize = LARGEST_INCOMING
-            options["properties"].SessionExpiryInterval = RESUMABLE_FOR
+            options["properties"].SessionExpiryInterval = DURABLE_FOR if self._durable else RESUMABLE_FOR
         self._dial(options)
         deadline = time.monotonic() + CONNECT_TIMEOUT
         with suppress(ConnectionError):
@@ -104,6 +110,13 @@ class Connection:
     def publish(self, topic: str, payload: str, *, retain: bool = False, qos: int = 1) -> int:
         """The number returned comes back in an `Ack`."""
         return self._client.publish(topic, payload, qos, retain).mid
+
+    def fits(self, topic: str, payload: str) -> bool:
+        return len((topic + payload).encode()) + _HEADER_BYTES <= self.largest_packet
+
+    def acknowledge(self, message: Incoming) -> None:
+        if message.mid:
+            self._client.ack(message.mid, 1)
 
     def receive(self, timeout: float, wake: socket.socket | None = None) -> list[Ack | Incoming]:
         """What the broker has sent, after waiting for that, for `timeout`, or until `wake` is readable."""
@@ -185,7 +198,9 @@ class Connection:
         self._received.append(Ack(mid, str(reasons[0]) if reasons[0].is_failure else None))
 
     def _on_message(self, _: Any, __: Any, message: paho.MQTTMessage) -> None:
-        self._received.append(Incoming(message.topic, bytes(message.payload), bool(message.retain)))
+        self._received.append(
+            Incoming(message.topic, bytes(message.payload), bool(message.retain), message.mid)
+        )
 
 
 def connect(

@@ -14,7 +14,6 @@ HANG_UPS_AS_REFUSAL = 3
 RETRY_HUNG_UP_IN = 30.0
 # Events that go at once, before the pace holds. Mosquitto queues 1,000 for a subscriber, and drops the rest.
 BURST = 200
-_HEADER_BYTES = 16
 _TOO_LARGE = "larger than the broker allows"
 
 
@@ -62,14 +61,14 @@ class Delivery:
         self, topic: str, payload: str, *, retain: bool = False, event: QueuedEvent | None = None
     ) -> None:
         sent = _Sent(topic, event, time.monotonic())
-        if self._fits(topic, payload):
+        if self._connection.fits(topic, payload):
             self._sent[self._connection.publish(topic, payload, retain=retain)] = sent
         else:
             self._settle(sent, _TOO_LARGE)
 
     def send_state(self, topic: str, payload: str) -> None:
         """At QoS 0: queued for an absent subscriber, old states would crowd out its verdicts."""
-        if fits := self._fits(topic, payload):
+        if fits := self._connection.fits(topic, payload):
             self._connection.publish(topic, payload, retain=True, qos=0)
         self._settle(_Sent(topic, None, time.monotonic()), None if fits else _TOO_LARGE)
 
@@ -107,9 +106,6 @@ class Delivery:
             else:
                 self._outbox.unanswered(event)
         self._sent.clear()
-
-    def _fits(self, topic: str, payload: str) -> bool:
-        return len((topic + payload).encode()) + _HEADER_BYTES <= self._connection.largest_packet
 
     def _settle(self, sent: _Sent, refusal: str | None) -> None:
         if refusal:

@@ -118,7 +118,7 @@ class MqttSettings(StrictModel):
             raise PregoError(f"{files}: {error.strerror}") from None
         return context
 
-    def client(self, client_id: str, protocol: Protocol) -> paho.Client:
+    def client(self, client_id: str, protocol: Protocol, *, durable: bool = False) -> paho.Client:
         """A client with login and TLS set, not yet connected."""
         parts = self._parts
         client = paho.Client(
@@ -127,6 +127,8 @@ class MqttSettings(StrictModel):
             protocol=paho.MQTTv5 if protocol == "5" else paho.MQTTv311,
             transport="websockets" if parts.scheme.startswith("ws") else "tcp",
             reconnect_on_failure=False,
+            clean_session=None if protocol == "5" else not durable,
+            manual_ack=durable,
         )
         client.ws_set_options((parts.path or "/mqtt") + (parts.query and f"?{parts.query}"))
         client.connect_timeout = CONNECT_TIMEOUT

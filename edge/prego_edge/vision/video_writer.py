@@ -1,6 +1,7 @@
 """Writing frames as H.264, which browsers and labelling tools play."""
 
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -31,6 +32,17 @@ def writing_video(path: Path, rate: int) -> Iterator[Callable[[Frame], None]]:
             encoder.finish()
     except av.FFmpegError as error:
         raise PregoError(f"{path}: cannot write the video: {error.strerror}") from None
+
+
+def encoded_video(frames: Iterable[Frame], rate: int) -> bytes:
+    """An MP4 file, made in memory."""
+    file = io.BytesIO()
+    with av.open(file, "w", format="mp4") as container:
+        encoder = _Encoder(container, rate)
+        for frame in frames:
+            encoder.add(frame)
+        encoder.finish()
+    return file.getvalue()
 
 
 class _Encoder:

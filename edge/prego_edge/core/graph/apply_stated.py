@@ -26,9 +26,7 @@ def apply_stated(learned: Graph, stated: StatedProcedure, variants: bool) -> Gra
     _state_order(graph, stated, optional)
     stated_parts = {step for step, rule in stated.steps.items() if rule.variants or rule.optional is not None}
     ruled = {
-        step
-        for step, rule in stated.steps.items()
-        if rule != StatedStep() or step not in learned.cost_of_repeat
+        step for step, rule in stated.steps.items() if rule.has_rules or step not in learned.cost_of_repeat
     }
     others_parts = (graph.others_parts - stated_parts) | barred
     return replace(graph, cost_of_repeat=surplus, others_parts=others_parts, stated=frozenset(ruled))

@@ -62,6 +62,17 @@ class StatedStep(_Block):
     count: Annotated[Count | None, PlainValidator(_count)] = None
     variants: Names | None = None  # the only variants that have this step
     tool: bool | None = None  # a tool reports it, so the recognizer need not know it
+    # For the operator. They are no rules, so they change neither the judging nor the revision.
+    title: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    instruction: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("title", "instruction")}
+
+    @property
+    def has_rules(self) -> bool:
+        return any(value is not None for value in self.rules.values())
 
     @property
     def nodes(self) -> int:
@@ -99,10 +110,10 @@ class StatedRules(_Block):
     def full_revision(self) -> str:
         """Changes with every rule that is stated, and not with comments, layout or new runs."""
         rules = {
-            f"{name}/{step}": vars(rule)
+            f"{name}/{step}": rule.rules
             for name, procedure in self.procedures.items()
             for step, rule in procedure.steps.items()
-            if rule != StatedStep()
+            if rule.has_rules
         }
         unlearned = sorted(name for name, procedure in self.procedures.items() if not procedure.learn)
         text = json.dumps([self.alarm_budget, rules, unlearned], sort_keys=True)
