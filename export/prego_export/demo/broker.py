@@ -18,11 +18,15 @@ HOST = "127.0.0.1"
 PATIENCE = 30.0
 
 
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def embedded_broker() -> Iterator[int]:
     """Yield the port of a running broker."""
-    with socket.create_server((HOST, 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
 
     async def start() -> Broker:
         broker = Broker(

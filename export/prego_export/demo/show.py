@@ -24,12 +24,17 @@ UNSEEN_BENCH = 11
 out = Console(markup=False, highlight=False, soft_wrap=True)
 
 
-def show(folder: Path) -> None:
-    bundle, gguf = folder / "bundle", folder / "smollm2-135m.gguf"
+def taught_bundle(folder: Path) -> Path:
+    bundle = folder / "bundle"
     if not bundle.exists():
         _act("Teach the cart's seven steps from five correct builds (synthetic video)")
         film_builds(folder / "runs", [correct_order(seed) for seed in range(5)])
         _run("prego-export", "teach", folder / "runs", "-o", bundle)
+    return bundle
+
+
+def show(folder: Path) -> None:
+    bundle, gguf = taught_bundle(folder), folder / "smollm2-135m.gguf"
     if not gguf.exists():
         _act("Convert and quantize a small Llama")
         _run("prego-export", "llm", LANGUAGE_MODEL, "-o", gguf)

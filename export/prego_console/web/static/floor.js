@@ -1,0 +1,3 @@
+import { keepLive } from "./shared.js";
+
+keepLive(document.getElementById("live"));

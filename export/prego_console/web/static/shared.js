@@ -1,0 +1,68 @@
+const SILENT_AFTER = 3500; // ms; the console sends a sign of life every second
+
+/** Keep `element` as the console draws it, and show the page's `lost` template whenever that cannot be done. */
+export function keepLive(element, onChange = () => {}) {
+  const lost = document.getElementById("lost").innerHTML;
+  let source, heard = performance.now(), drawn = [];
+
+  // Only what differs is replaced, so that a button does not vanish under a finger.
+  function draw(html) {
+    const template = document.createElement("template");
+    template.innerHTML = html;
+    const parts = [...template.content.children];
+    const texts = parts.map((part) => part.outerHTML);
+    if (parts.length !== drawn.length) element.replaceChildren(...parts);
+    else parts.forEach((part, at) => texts[at] === drawn[at] || element.children[at].replaceWith(part));
+    drawn = texts;
+    onChange();
+  }
+
+  function connect() {
+    source?.close();
+    source = new EventSource(element.dataset.stream);
+    source.onmessage = ({ data }) => {
+      heard = performance.now();
+      if (data !== "null") draw(JSON.parse(data));
+    };
+    source.onerror = async () => {
+      if (source.readyState !== EventSource.CLOSED) return;
+      const answer = await fetch("/api/stations").catch(() => null);
+      if (answer?.status === 401) location.reload();
+    };
+  }
+
+  function lose() {
+    draw(lost);
+    heard = performance.now();
+    connect();
+  }
+
+  setInterval(() => performance.now() - heard > SILENT_AFTER && lose(), 250);
+  // A tablet's timers stand still while it sleeps.
+  document.addEventListener("visibilitychange", () => (document.hidden ? draw(lost) : lose()));
+  connect();
+}
+
+/** True if the console accepted it. Otherwise the user is told why not. */
+export async function send(method, url, content) {
+  try {
+    const headers = { "Content-Type": "application/json" };
+    const answer = await fetch(url, { method, headers, body: JSON.stringify(content), signal: AbortSignal.timeout(8000) });
+    if (answer.ok) return true;
+    const { detail } = await answer.json();
+    tell(detail[0]?.msg ?? detail);
+  } catch {
+    tell("The console has not answered.");
+  }
+  return false;
+}
+
+let hiding;
+
+export function tell(text) {
+  const toast = document.getElementById("toast");
+  toast.textContent = text;
+  toast.hidden = false;
+  clearTimeout(hiding);
+  hiding = setTimeout(() => (toast.hidden = true), 8000);
+}
