@@ -2,10 +2,8 @@
 
 import signal
 import subprocess
-import threading
-from itertools import count
+from contextlib import closing
 
-import numpy as np
 import pytest
 import yaml
 from playwright.sync_api import expect
@@ -13,9 +11,9 @@ from playwright.sync_api import expect
 from prego_console.history.database import open_database
 from prego_console.history.logins import Logins
 from prego_edge.bundle import PROCEDURE, Bundle, writing_bundle
-from prego_export.demo.camera import LoopbackCamera
 from tests.support.broker_fixtures import wait_until
-from tests.support.colour_fixtures import COLOURS, STEPS, WITHOUT_WHEEL
+from tests.support.colour_fixtures import STEPS, WITHOUT_WHEEL
+from tests.support.console_fixtures import ColourCamera
 
 MARKUP = "<img src=x>/Ü#1"
 WHEEL = {"title": "车轮 <b>", "instruction": "Bis zum Anschlag drücken."}
@@ -24,22 +22,8 @@ SPEECH = "window.said = []; speechSynthesis.speak = (utterance) => said.push(utt
 
 @pytest.fixture
 def camera():
-    """Shows its `scene`, a colour."""
-    camera, closing = LoopbackCamera(), threading.Event()
-    camera.scene = "idle"
-
-    def film():
-        stripes = np.where(np.arange(160) // 40 % 2, 35, -35)[:, None]
-        for number in count():
-            row = COLOURS[camera.scene] + np.roll(stripes, 3 * number, axis=0)
-            camera.show(np.tile(row.astype(np.uint8), (120, 1, 1)))
-            if closing.wait(0.1):
-                return
-
-    threading.Thread(target=film, daemon=True).start()
-    yield camera
-    closing.set()
-    camera.close()
+    with closing(ColourCamera()) as camera:
+        yield camera
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -14,11 +15,14 @@ import uuid
 from datetime import datetime, timezone
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from prego_export.demo.camera import LoopbackCamera
 from tests.support.broker_fixtures import free_port, wait_until
+from tests.support.colour_fixtures import COLOURS
 
-TABLET, DESKTOP = {"width": 1180, "height": 820}, {"width": 1600, "height": 950}
+TABLET = {"width": 1180, "height": 820}
 
 
 class ConsoleProcess:
@@ -140,6 +144,25 @@ def postgresql():
             yield create
         finally:
             run("pg_ctl", "stop", "-m", "immediate")
+
+
+class ColourCamera(LoopbackCamera):
+    """Shows its `scene`, one of the colour bundle's."""
+
+    def __init__(self):
+        super().__init__()
+        self.scene, self._closing = "idle", threading.Event()
+        threading.Thread(target=self._film, daemon=True).start()
+
+    def close(self):
+        self._closing.set()
+        super().close()
+
+    def _film(self):
+        stripes = np.where(np.arange(160) // 40 % 2, 35, -35)[:, None]
+        while not self._closing.wait(0.1):
+            stripes = np.roll(stripes, 3, axis=0)
+            self.show(np.tile((COLOURS[self.scene] + stripes).astype(np.uint8), (120, 1, 1)))
 
 
 class Line:

@@ -84,7 +84,7 @@ def products(connection: Connection) -> list[str]:
     return sorted(connection.scalars(named))
 
 
-def verdict_totals(connection: Connection) -> list[Row[Any]]:
+def verdict_totals(connection: Connection) -> list[Any]:
     """Station, mode, result and count."""
     keys = tallies.c.station, tallies.c.mode, tallies.c.label
     of_each = tallies.c.measure == "verdict", tallies.c.station != ALL_STATIONS

@@ -173,7 +173,9 @@ class _Cycle:
             steps=self._steps(verdict),
             tools=[ToolReport(**dict(each)) for each in self.events if each.type == "tool"],
             alarms=[self._alarm(each, related) for each in self.events if each.is_alarm],
-            actions=[Action(**row._asdict() | {"time": _moment(row.time)}) for row in self.actions],
+            actions=[
+                Action.model_validate(row._asdict() | {"time": _moment(row.time)}) for row in self.actions
+            ],
             **(verdict or first).model_dump(include={"mode", "bundle", "revision", "procedure", "variant"}),
         )
         if verdict:

@@ -14,7 +14,7 @@ FEWEST_BUCKETS = 12
 
 class Part(NamedTuple):
     kind: str
-    count: int
+    total: int
     start: float
     length: float
 

@@ -42,8 +42,8 @@ class _Collector(Collector):
         )
         review = GaugeMetricFamily("prego_review_waiting", "Cases that wait for review.", labels=["kind"])
         with console.engine.connect() as connection:
-            for *labels, total in verdict_totals(connection):
-                verdicts.add_metric(labels, int(total))
+            for station, mode, result, total in verdict_totals(connection):
+                verdicts.add_metric([station, mode, result], int(total))
             for kind, count in ({"alarm": 0, "unverified": 0, "pass": 0} | waiting(connection)).items():
                 review.add_metric([kind], count)
         yield from (verdicts, review)

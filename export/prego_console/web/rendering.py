@@ -31,7 +31,7 @@ WORDS = {
 
 
 async def _console(request: Request) -> Console:
-    return request.app.state.console  # type: ignore[no-any-return]
+    return request.app.state.console
 
 
 TheConsole = Annotated[Console, Depends(_console)]

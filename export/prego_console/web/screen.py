@@ -1,5 +1,6 @@
 """What the operator's page shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -37,14 +38,15 @@ def screen_of(floor: Floor, station: Station, pictures: PictureStore) -> Screen:
 
 def checklist(station: Station) -> list[Item]:
     progress, verdict = station.progress, station.standing_verdict
-    ticks: dict[str, Tick]
-    if verdict:
-        ticks = {each.step: "done" for each in verdict.steps} | dict.fromkeys(verdict.unseen, "unseen")
-    else:
-        ticks = dict.fromkeys(progress.done, "done") | dict.fromkeys(progress.remaining, "todo")
-        ticks |= dict.fromkeys(progress.unseen, "unseen") | dict.fromkeys(progress.next, "next")
-    for mistake in verdict.open if verdict else progress.open:
-        ticks |= dict.fromkeys(mistake.culprits, "fault")
+    # The later ones win: a step that is done twice is in `done` from its first time.
+    groups: dict[Tick, Sequence[str]] = {
+        "done": [each.step for each in verdict.steps] if verdict else progress.done,
+        "todo": () if verdict else progress.remaining,
+        "unseen": (verdict or progress).unseen,
+        "next": () if verdict else progress.next,
+        "fault": [step for mistake in (verdict or progress).open for step in mistake.culprits],
+    }
+    ticks = {step: tick for tick, steps in groups.items() for step in steps}
     procedures = list(station.instructions.procedures.values()) if station.instructions else []
     if not progress.cycle and not verdict and len(procedures) == 1:
         ticks = {each.step: ticks.get(each.step, "todo") for each in procedures[0]}

@@ -89,12 +89,12 @@ def station_states(console: TheConsole) -> list[StationState]:
         StationState(
             name=name,
             state=station.state,
-            mode=station.status and station.status.mode,
-            bundle=station.status and station.status.bundle,
+            mode=station.status.mode if station.status else None,
+            bundle=station.status.bundle if station.status else None,
             problems=station.problems,
             cycle=station.progress.cycle,
             serial=station.progress.serial,
-            last_result=station.verdict and station.verdict.result,
+            last_result=station.verdict.result if station.verdict else None,
             missing_events=console.recorder.coverage.get(name, Coverage()).missing_count,
             unavailable_events=console.recorder.coverage.get(name, Coverage()).unavailable,
         )
