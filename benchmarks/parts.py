@@ -56,6 +56,7 @@ def lego(work, boxes):
         order = "in order" if steps == true else f"as {', '.join(steps)}"
         messages = "; ".join(each["message"] for each in alarms) or "no alarm"
         print(f"  {other.stem}, taught on {taught.stem}: {len(steps)} steps {order}, {messages}, {result}")
+    return bundle, other
 
 
 def rendered(folder, work, boxes):
@@ -82,6 +83,7 @@ def rendered(folder, work, boxes):
         f"and {len(delays)} failed for the right step, "
         f"after a median of {statistics.median(delays or [0]):.1f} s."
     )
+    return bundle, folder / "test" / next(each["video"] for each in truths if not each["kind"])
 
 
 def main():
@@ -89,6 +91,7 @@ def main():
     parser.add_argument("products", nargs="*", default=["lego", "gearbox", "controller"])
     parser.add_argument("--no-boxes", action="store_true", help="teach from the steps' times alone")
     parser.add_argument("--keep", type=Path, help="a folder for the bundles, which are then used again")
+    parser.add_argument("--live", action="store_true", help="also measure the daemon on a 720p stream")
     arguments = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
@@ -96,10 +99,14 @@ def main():
             print(name, flush=True)
             work = (arguments.keep or Path(scratch)) / (Path(name).name + "-no-boxes" * arguments.no_boxes)
             if name == "lego":
-                lego(work, not arguments.no_boxes)
+                bundle, video = lego(work, not arguments.no_boxes)
             else:
                 folder = Path(name) if Path(name).is_dir() else data_folder(f"rendered/{name}")
-                rendered(folder, work, not arguments.no_boxes)
+                bundle, video = rendered(folder, work, not arguments.no_boxes)
+            if arguments.live:
+                from benchmarks.speed_daemon import measure_with_parts
+
+                measure_with_parts(bundle, video)
 
 
 if __name__ == "__main__":

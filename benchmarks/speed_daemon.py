@@ -27,9 +27,7 @@ ENCODING = "-vf scale=1280:720,fps=30 -c:v libx264 -preset veryfast -bf 0 -g 60 
 def measure():
     bundle, gguf = handwash_bundle(), smollm2()
     with rig() as bench:
-        source, clip = data_folder("handwash/runs") / "run_002.mp4", bench.folder / "720p.mp4"
-        subprocess.run(["ffmpeg", "-v", "error", "-i", source, *ENCODING.split(), clip], check=True)
-        bench.camera.start(clip, copy=True)
+        _stream(bench, data_folder("handwash/runs") / "run_002.mp4")
         steps = load_rules(Bundle.open(bundle)).steps
 
         daemon = bench.daemon(bench.camera.url, bundle=bundle)
@@ -48,6 +46,33 @@ def measure():
             _drain(bench, count)
 
 
+def measure_with_parts(bundle, video):
+    with rig() as bench:
+        _stream(bench, video)
+        daemon = bench.daemon(bench.camera.url, bundle=bundle)
+        _start(daemon)
+        bench.broker.subscribe().next("status", checking=True)
+        shares, memory = _usage(daemon, windows=12)
+        show_limit("CPU on 720p at 30 fps, decoding included", shares, "% of a core", 35)
+        show_limit("Memory, capture process included", memory, "MiB", 300)
+
+
+def _stream(bench, video):
+    clip = bench.folder / "720p.mp4"
+    subprocess.run(["ffmpeg", "-v", "error", "-i", video, *ENCODING.split(), clip], check=True)
+    bench.camera.start(clip, copy=True)
+
+
+def _usage(daemon, windows=WINDOWS):
+    """The share of a core in each window, and the memory between them."""
+    samples = [usage(daemon)]
+    for _ in range(windows):
+        time.sleep(WINDOW)
+        samples.append(usage(daemon))
+    shares = [100 * (later["cpu"] - earlier["cpu"]) / WINDOW for earlier, later in pairwise(samples)]
+    return shares, [sample["MiB"] for sample in samples]
+
+
 def _start(daemon):
     if daemon.process and daemon.process.poll() is None:
         daemon.stop()
@@ -60,11 +85,7 @@ def _watch(bench, daemon, steps, label):
     """Show CPU and delays of the running daemon, and return its memory."""
     subscriber = bench.broker.subscribe()
     subscriber.next("status", lambda status: not status["llm"] or status["llm"]["fusion"], checking=True)
-    samples = [usage(daemon)]
-    for _ in range(WINDOWS):
-        time.sleep(WINDOW)
-        samples.append(usage(daemon))
-    shares = [100 * (later["cpu"] - earlier["cpu"]) / WINDOW for earlier, later in pairwise(samples)]
+    shares, memory = _usage(daemon)
     show_limit(f"CPU on 720p at 30 fps, decoding included{label}", shares, "% of a core", 25)
 
     before = subscriber.next("status")
@@ -79,7 +100,7 @@ def _watch(bench, daemon, steps, label):
     if after["llm"]:
         print(f"    and the model was still busy at {after['llm']['late'] - before['llm']['late']} steps")
     subscriber.close()
-    return [sample["MiB"] for sample in samples]
+    return memory
 
 
 def _delays(subscriber, steps):
