@@ -8,13 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import grid_sample, normalize
 
-from prego_edge.vision.unit.spec import CELLS, CONTENTS, STRIDE
+from prego_edge.vision.unit.spec import CELLS, CONTENTS, STRAYS, STRIDE
 from prego_export.networks.layers import to_images
 from prego_export.networks.resnet import Block, ResNet
 
 CONTEXT_WIDTH = 64
 EMBEDDING = 48
 PICKINESS = 4.0  # how far a place's worst-matching points count above its average one
+
+Maps = tuple[Tensor, Tensor, Tensor]  # of features, at strides of 4, 8 and 8
 
 
 class Trunk(nn.Module):
@@ -28,8 +30,7 @@ class Trunk(nn.Module):
         self.coarse: Block = stages[2][0]
         self.context = nn.Sequential(_dilated(self.coarse.width, 2), _dilated(CONTEXT_WIDTH, 3))
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Feature maps at strides of 4, 8 and 8."""
+    def forward(self, images: Tensor) -> Maps:
         fine = self.fine(self.stem(images))
         coarse = self.coarse(fine)
         return fine, coarse, self.context(coarse)
@@ -69,43 +70,58 @@ class PlaceReader(Stateless):
 
     A place is read at its own points alone, by their cosine with prototypes of empty and of done. What is
     like neither is something else, so that a wrong part need not resemble any that training made up.
+    Points between the places are classified as bare, or as some place's part that has gone astray.
     """
 
-    outputs = (CELLS, CONTENTS)
+    outputs = (CELLS, CONTENTS, STRAYS)
     points: Tensor
+    free_points: Tensor
 
-    def __init__(self, resnet: ResNet, points: Tensor) -> None:
-        """`points` is [places, points, 2], in the pixels of the crop."""
+    def __init__(self, resnet: ResNet, points: Tensor, free_points: Tensor) -> None:
+        """`points` is [places, points, 2] and `free_points` [1, points, 2], in the pixels of the crop."""
         super().__init__()
         self.trunk = Trunk(resnet)
         self.head = _cell_head(3)
         self.register_buffer("points", points)
+        self.register_buffer("free_points", free_points)
         width = self.trunk.fine.width + self.trunk.coarse.width
         self.embed = nn.Sequential(nn.Conv2d(width, EMBEDDING, 1, bias=False), nn.BatchNorm2d(EMBEDDING))
         self.hiding = nn.Sequential(nn.Conv2d(width + CONTEXT_WIDTH, 32, 1), nn.ReLU(), nn.Conv2d(32, 1, 1))
+        self.stray_features = nn.Conv2d(width, CONTEXT_WIDTH, 1)
+        self.stray_offsets = nn.Parameter(torch.zeros(CONTEXT_WIDTH, *free_points.shape[:2]))
+        self.stray_classes = nn.Conv2d(CONTEXT_WIDTH, 1 + len(points), 1)
         self.prototypes = nn.Parameter(torch.zeros(2, EMBEDDING, *points.shape[:2]))
         self.sharpness = nn.Parameter(torch.full((len(points),), math.log(10.0)))
         self.limits = nn.Parameter(torch.full((2, len(points)), 0.2))
 
-    def describe(self, images: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The cells' logits, and at each point its embedding and its logit of being hidden."""
-        fine, coarse, context = self.trunk(images)
-        local = torch.cat([_sample(fine, points, STRIDE // 2), _sample(coarse, points, STRIDE)], dim=1)
-        hiding = self.hiding(torch.cat([local, _sample(context, points, STRIDE)], dim=1))
-        return self.head(context).float(), normalize(self.embed(local).float()), hiding[:, 0].float()
+    def embeddings(self, maps: Maps, points: Tensor) -> Tensor:
+        return normalize(self.embed(_local(maps, points)).float())
 
-    def logits(self, images: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-        cells, embeddings, hiding = self.describe(images, points)
+    def logits(self, images: Tensor, points: Tensor, free_points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        maps = self.trunk(images)
+        every = _local(maps, torch.cat([points.flatten(1, 2), free_points[:, 0]], dim=1)[:, None])
+        local, free = every.split([points.shape[1] * points.shape[2], free_points.shape[2]], dim=3)
+        local = local.reshape(*local.shape[:2], *points.shape[1:3])
+        strays = self.stray_classes((self.stray_features(free) + self.stray_offsets).relu())
+        hiding = self.hiding(torch.cat([local, _sample(maps[2], points, STRIDE)], dim=1))[:, 0].float()
+        contents = self._contents(normalize(self.embed(local).float()), hiding)
+        return self.head(maps[2]).float(), contents, strays[:, :, 0].float()
+
+    def forward(self, frame: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+        cells, contents, strays = self.logits(to_images(frame), self.points[None], self.free_points[None])
+        parts = strays.softmax(dim=1)[:, 1:]
+        votes = (parts * parts.sum(dim=1, keepdim=True)).sum(dim=2)
+        # Together they are the probability of a stray part, shared among the parts that look like it.
+        strays = parts.sum(dim=1).amax(dim=1, keepdim=True) * votes / (votes.sum(dim=1, keepdim=True) + 1e-6)
+        return _with_probability(cells), contents.softmax(dim=2), strays, -state
+
+    def _contents(self, embeddings: Tensor, hiding: Tensor) -> Tensor:
         cosines = (embeddings[:, None] * normalize(self.prototypes)).sum(dim=2)
         likeness = -(-PICKINESS * cosines).exp().mean(dim=3).log() / PICKINESS
         known = (likeness - self.limits) * self.sharpness.exp()
         contents = torch.cat([known, torch.zeros_like(known[:, :1])], dim=1).log_softmax(dim=1)
         hidden = (hiding.mean(dim=2) + hiding.amax(dim=2))[:, None]
-        return cells, torch.cat([contents, hidden], dim=1).transpose(1, 2)
-
-    def forward(self, frame: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        cells, contents = self.logits(to_images(frame), self.points[None])
-        return _with_probability(cells), contents.softmax(dim=2), -state
+        return torch.cat([contents, hidden], dim=1).transpose(1, 2)
 
 
 def _dilated(inputs: int, dilation: int) -> nn.Module:
@@ -116,6 +132,11 @@ def _dilated(inputs: int, dilation: int) -> nn.Module:
 def _cell_head(outputs: int) -> nn.Module:
     hidden = nn.Conv2d(CONTEXT_WIDTH, CONTEXT_WIDTH, 3, padding=1)
     return nn.Sequential(hidden, nn.ReLU(inplace=True), nn.Conv2d(CONTEXT_WIDTH, outputs, 1))
+
+
+def _local(maps: Maps, points: Tensor) -> Tensor:
+    """The features that see little beyond each point."""
+    return torch.cat([_sample(maps[0], points, STRIDE // 2), _sample(maps[1], points, STRIDE)], dim=1)
 
 
 def _sample(maps: Tensor, points: Tensor, stride: int) -> Tensor:

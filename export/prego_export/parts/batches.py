@@ -42,6 +42,8 @@ class ReaderSample(NamedTuple):
     readings: np.ndarray
     on_unit: np.ndarray  # for each cell
     offsets: np.ndarray  # [2, rows, columns], in cells
+    free_points: np.ndarray
+    strays: np.ndarray  # at each of those, as in a scene
 
 
 class FinderSample(NamedTuple):
@@ -50,7 +52,9 @@ class FinderSample(NamedTuple):
     poses: np.ndarray  # [6, rows, columns]
 
 
-def reader_sample(scenes: Scenes, points: np.ndarray, random: Random) -> ReaderSample:
+def reader_sample(
+    scenes: Scenes, points: np.ndarray, free_points: np.ndarray, random: Random
+) -> ReaderSample:
     canvas, size = scenes.canvas, scenes.canvas.crop_size
     scene = scenes.without_unit() if random.random() < NOT_THE_UNIT else scenes.of_unit()
     roughness = 1.0 if random.random() < FAR_OFF else 0.25
@@ -75,6 +79,11 @@ def reader_sample(scenes: Scenes, points: np.ndarray, random: Random) -> ReaderS
     placed += random.normal(0, 0.7, (len(points), 1, 2))  # and a tall part leans with the point of view
     is_cut = ((placed < 0) | (placed > np.array(size) - 1)).any(axis=(1, 2))
     readings[is_cut] = True
+    free = moved(error @ np.linalg.inv(pose), free_points + PADDING)
+    at = tuple((free_points[0] + PADDING).astype(int).T[::-1])
+    strays = np.where(scene.hidden[at], 0, scene.strays[at])
+    if readings[:, HIDDEN].all():
+        strays = strays.clip(max=0) - (strays > 0)
     centres = cell_centres(size, STRIDE)
     cells = pose @ similarity(STRIDE)
     visible = cv2.warpAffine(
@@ -85,7 +94,13 @@ def reader_sample(scenes: Scenes, points: np.ndarray, random: Random) -> ReaderS
     )
     offsets = np.moveaxis(moved(pose, centres) - PADDING - centres, -1, 0) / STRIDE
     return ReaderSample(
-        photographed(image, random), placed.astype("f4"), readings, visible, offsets.astype("f4")
+        photographed(image, random),
+        placed.astype("f4"),
+        readings,
+        visible,
+        offsets.astype("f4"),
+        free.astype("f4"),
+        strays,
     )
 
 

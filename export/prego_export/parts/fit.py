@@ -8,9 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize, smooth_l1_loss
 
+from prego_edge.vision.unit.spec import EMPTY
 from prego_export.networks.layers import to_images
 from prego_export.networks.unit import PlaceReader, UnitFinder
 from prego_export.parts.batches import FinderSamples, reader_sample
+from prego_export.parts.compare import grown
+from prego_export.parts.examples import Examples
 from prego_export.parts.paint import Random
 from prego_export.parts.places import FoundPlace
 from prego_export.parts.scenes import Scenes
@@ -19,6 +22,7 @@ from prego_export.training.loop import mixed_precision, optimize, repeatable_dev
 
 BATCH = 16
 POINTS = 16  # at which a place is read
+FREE_SPACING = 6  # pixels
 TRUNK_RATE, HEAD_RATE, PROTOTYPE_RATE = 2e-3, 4e-3, 1e-2
 DOUBT = 0.01  # that a label is right: some are derived from pixels
 
@@ -34,20 +38,35 @@ def spread_points(places: Sequence[FoundPlace]) -> Tensor:
     return torch.from_numpy(np.array(points)) - PADDING
 
 
+def free_points(examples: Examples) -> Tensor:
+    """A grid over the unit between its places. Where the first part is the unit, the rest is only bench."""
+    canvas, places = examples.canvas, examples.places
+    is_first_part = not any(each.contents[0] == EMPTY for each in examples.of_unit)
+    solid = places[0].mask if is_first_part else canvas.inside
+    free = ~grown(~solid, 3) & ~grown(np.any([each.mask for each in places[is_first_part:]], axis=0), 3)
+    grid = np.argwhere(free[::FREE_SPACING, ::FREE_SPACING])[:, ::-1] * FREE_SPACING
+    # With no room between the places, one point outside the unit keeps the network's shape.
+    return (
+        torch.tensor(np.array(grid if len(grid) else [[PADDING, PADDING]]), dtype=torch.float32)[None]
+        - PADDING
+    )
+
+
 def fit_reader(reader: PlaceReader, scenes: Scenes, updates: int, random: Random) -> None:
-    points = reader.points.cpu().numpy()
+    points, free = reader.points.cpu().numpy(), reader.free_points.cpu().numpy()
 
     def batch(count: int) -> list[Tensor]:
-        return _stacked([reader_sample(scenes, points, random) for _ in range(count)])
+        return _stacked([reader_sample(scenes, points, free, random) for _ in range(count)])
 
     def loss(_: int) -> Tensor:
-        images, placed, readings, on_unit, offsets = batch(BATCH)
+        images, placed, readings, on_unit, offsets, placed_free, true_strays = batch(BATCH)
         with mixed_precision(images.device):
-            cells, contents = reader.logits(images, placed)
+            cells, contents, strays = reader.logits(images, placed, placed_free)
         right = (contents.softmax(dim=2) * readings).sum(dim=2)
         errors = smooth_l1_loss(cells[:, 1:], offsets, reduction="none", beta=0.05).sum(dim=1)
         return (
             -2 * (right + DOUBT).log().mean()
+            + _stray_loss(strays, true_strays)
             + 0.5 * binary_cross_entropy_with_logits(cells[:, 0], on_unit)
             + 2 * (errors * on_unit).sum() / (on_unit.sum() + 1)
         )
@@ -74,10 +93,19 @@ def fit_finder(finder: UnitFinder, scenes: Scenes, updates: int, random: Random)
     _fit(finder, loss, updates, "Learning to find the unit")
 
 
+def _stray_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Whether a part lies there matters more than which, and one bare point in a hundred must not say so."""
+    shares = logits.log_softmax(dim=1)
+    is_part, is_bare = labels > 0, labels == 0
+    named = shares.gather(1, labels.clamp(min=0)[:, None].long())[:, 0]
+    found = (shares[:, 1:].logsumexp(dim=1) + 0.3 * named)[is_part].sum() / (is_part.sum() + 8)
+    return -0.3 * found - 10 * (shares[:, 0] * is_bare).mean()
+
+
 @torch.no_grad()
 def _start_prototypes(reader: PlaceReader, images: Tensor, placed: Tensor, readings: Tensor) -> None:
     """At the mean of what each point shows when its place is plainly empty, or plainly done."""
-    embeddings = reader.describe(images, placed)[1]
+    embeddings = reader.embeddings(reader.trunk(images), placed)
     plain = (readings & (readings.sum(dim=2, keepdim=True) == 1))[..., :2].float()
     means = torch.einsum("ncpk,nps->scpk", embeddings, plain)
     reader.prototypes.copy_(normalize(means + 0.01 * torch.randn_like(means)))

@@ -16,7 +16,7 @@ from prego_export.parts.compare import DIFFERENT, difference, features, grown
 from prego_export.parts.examples import Example, Examples
 from prego_export.parts.paint import Random, any_colour, blend, feathered
 
-TRUE_PATCHES, WRONG_PATCHES = 40, 160  # for each place, of each content
+TRUE_PATCHES, WRONG_PATCHES = 40, 300  # for each place, of each content
 # Shares of a place that must have changed. In between, either answer will do.
 PLAINLY, BARELY = 0.17, 0.06
 
@@ -119,14 +119,16 @@ class Patches:
         return patches[self._random.integers(len(patches))]
 
     def _recoloured(self, spot: _Spot) -> tuple[np.ndarray, np.ndarray]:
-        """One of the part's colours becomes another, and keeps its shading."""
-        random, pixels = self._random, spot.done.astype(np.float32)
-        old = pixels[spot.mask][random.integers(spot.mask.sum())]
-        likeness = np.exp(-((np.linalg.norm(pixels - old, axis=2) / random.uniform(40, 150)) ** 4))
-        shading = (pixels.mean(axis=2, keepdims=True) + 30) / (old.mean() + 30)
-        new = (any_colour(random) * shading.clip(0.4, 1.6)).clip(0, 255).astype(np.uint8)
-        painted = grown(spot.mask, int(random.integers(3)))
-        return blend(spot.done, new, feathered(painted) * likeness), spot.mask
+        """Some of the part's colours become others, and keep their shading."""
+        random, image, pixels = self._random, spot.done, spot.done.astype(np.float32)
+        alpha = feathered(grown(spot.mask, int(random.integers(2))))
+        for _ in range(random.choice([1, 1, 2, 3])):
+            old = pixels[spot.mask][random.integers(spot.mask.sum())]
+            likeness = np.exp(-((np.linalg.norm(pixels - old, axis=2) / random.uniform(40, 130)) ** 4))
+            shading = (pixels.mean(axis=2, keepdims=True) + 30) / (old.mean() + 30)
+            new = (any_colour(random) * shading.clip(0.4, 1.6)).clip(0, 255).astype(np.uint8)
+            image = blend(image, new, alpha * likeness)
+        return image, spot.mask
 
     def _moved(self, spot: _Spot) -> tuple[np.ndarray, np.ndarray]:
         """The right part, turned, off its seat, or of another size."""

@@ -11,15 +11,18 @@ from prego_edge.vision.unit.spec import DONE, EMPTY, HIDDEN, OTHER
 from prego_export.parts.compare import grown
 from prego_export.parts.examples import UNKNOWN, Example, Examples
 from prego_export.parts.paint import Random, any_colour, blend, feathered, hand_colour, tinted, with_hand
-from prego_export.parts.patches import Patch, Patches
+from prego_export.parts.patches import BARELY, Patch, Patches
 
 # Shares of all scenes.
 UNTOUCHED = 0.2
 OTHER_BENCH = 0.4
 HAND = 0.38
+STRAY = 0.4
 CUT_OFF = 0.12
 # Shares of a place under a hand. In between, it may be read or called hidden.
 TOUCHED, COVERED = 0.02, 0.3
+LARGEST_STRAY = 0.2  # of the unit
+PLAIN_STRAY = 25  # levels by which it differs from what it lies on
 PARTS_THAT_MAKE_A_UNIT = 3  # with fewer, a wrong first part is simply not the unit
 
 
@@ -28,6 +31,7 @@ class Scene:
     image: np.ndarray
     hidden: np.ndarray  # a mask
     readings: np.ndarray  # [places, 4]: whether each is a right answer
+    strays: np.ndarray  # at each pixel: 1 + the place whose part lies there, 0 for none, or UNKNOWN
 
 
 class Scenes:
@@ -36,6 +40,8 @@ class Scenes:
         self._places = places = examples.places
         self._patches = Patches(examples, random)
         self._surrounds = [np.flatnonzero(grown(each.mask, 3)) for each in places]
+        self._masks = [np.flatnonzero(each.mask) for each in places]
+        self._spots = np.argwhere(self.canvas.inside)[:, ::-1]
         self._extents = [np.flatnonzero(each.extent) for each in places]
         self._on_top = [
             [number for number in range(place + 1, len(places)) if places[number].mask[found.extent].any()]
@@ -59,12 +65,19 @@ class Scenes:
 
     def of_unit(self) -> Scene:
         random, example = self._random, self.example()
-        scene = Scene(example.view.image.copy(), example.hidden, np.eye(4, dtype=bool)[example.contents])
+        scene = Scene(
+            example.view.image.copy(),
+            example.hidden,
+            np.eye(4, dtype=bool)[example.contents],
+            self._no_strays(),
+        )
         scene.readings[example.contents == UNKNOWN] = True
         if example.is_sharp and random.random() > UNTOUCHED:
             count = random.integers(1, 3 + len(self._places) // 3)
             for place in np.sort(random.permutation(len(self._places))[:count]):
                 self._change(scene, example, place)
+            if random.random() < STRAY:
+                self._misplace(scene, example)
         if example.hidden[self.canvas.inside].any() and random.random() < 0.5:
             scene.image = blend(
                 scene.image, tinted(scene.image, hand_colour(random)), feathered(example.hidden)
@@ -90,7 +103,10 @@ class Scenes:
         if random.random() < 0.4 and (example := self.example()).contents.clip(0).sum() >= self._least_parts:
             image = self._estranged(example.view.image)
         return Scene(
-            image, np.ones(size[::-1], bool), np.tile(np.arange(4) == HIDDEN, (len(self._places), 1))
+            image,
+            np.ones(size[::-1], bool),
+            np.tile(np.arange(4) == HIDDEN, (len(self._places), 1)),
+            self._no_strays(),
         )
 
     def bench(self) -> np.ndarray:
@@ -100,6 +116,35 @@ class Scenes:
             return np.full((*self.canvas.size[::-1], 3), any_colour(random), np.uint8)
         image = views[int(random.integers(len(views)))].image
         return tinted(image, any_colour(random)) if random.random() < 0.5 else image
+
+    def _no_strays(self) -> np.ndarray:
+        return np.zeros(self.canvas.size[::-1], np.int16)
+
+    def _misplace(self, scene: Scene, example: Example) -> None:
+        """Some step's part, anywhere on the unit."""
+        random = self._random
+        place = int(random.integers(len(self._places)))
+        patches, mask = self._patches.of[place][DONE], self._places[place].mask
+        if not patches or mask.sum() > LARGEST_STRAY * self.canvas.inside.sum():
+            return
+        patch, own = patches[random.integers(len(patches))], mask[patches[0].window]
+        turn = similarity(
+            random.uniform(0.85, 1.15), random.choice([0, 0, 90, 180, 270, random.uniform(0, 360)])
+        )
+        spot = self._spots[random.integers(len(self._spots))]
+        pose = shift(*np.argwhere(own).mean(axis=0)[::-1]) @ turn @ shift(*-spot)
+        alpha = crop(feathered(own), pose, self.canvas.size)
+        lit = crop(cv2.transform(patch.image, np.diag(example.light)), pose, self.canvas.size)
+        painted = alpha > 0.5
+        if not painted.any() or example.hidden[painted].any():
+            return
+        is_plain = cv2.absdiff(lit, scene.image)[painted].max(axis=1).mean() > PLAIN_STRAY
+        scene.image = blend(scene.image, lit, alpha)
+        scene.strays[grown(painted, 4)] = UNKNOWN
+        scene.strays[painted] = place + 1 if is_plain else UNKNOWN
+        for number, pixels in enumerate(self._masks):
+            if painted.ravel()[pixels].mean() > BARELY:
+                scene.readings[number] = True
 
     def _cut_off(self, scene: Scene) -> None:
         """The unit at the edge of the picture, as when the head turns to a bin."""
@@ -142,6 +187,8 @@ class Scenes:
         scene.image[window] = blend(scene.image[window], lit, alpha)
         readings[place] = np.isin(np.arange(4), patch.readings)
         readings[list(patch.spills_onto)] = True
+        if OTHER in patch.readings:
+            scene.strays[window][alpha > 0.1] = UNKNOWN
         for under, found in enumerate(self._places):
             if place in found.covered_by:
                 content = patch.source.contents[under]

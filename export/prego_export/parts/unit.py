@@ -20,7 +20,7 @@ from prego_export.networks.unit import PlaceReader, Stateless, UnitFinder
 from prego_export.onnx.export import Decide, Samples, export_network
 from prego_export.parts.describe import describe
 from prego_export.parts.examples import Examples
-from prego_export.parts.fit import fit_finder, fit_reader, spread_points
+from prego_export.parts.fit import fit_finder, fit_reader, free_points, spread_points
 from prego_export.parts.paint import Random
 from prego_export.parts.scenes import Scenes
 from prego_export.parts.study import study
@@ -40,7 +40,10 @@ class TaughtUnit:
     ) -> None:
         self.recordings, self.examples = recordings, examples
         self.spec = describe(examples, recordings[0].run.procedure or UNNAMED, name)
-        self._finder, self._reader = UnitFinder(resnet), PlaceReader(resnet, spread_points(examples.places))
+        self._finder, self._reader = (
+            UnitFinder(resnet),
+            PlaceReader(resnet, spread_points(examples.places), free_points(examples)),
+        )
 
     def fit(self, held_out: Collection[Recording], effort: float, random: Random) -> None:
         """A second fit goes on from the first."""

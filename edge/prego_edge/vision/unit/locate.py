@@ -19,12 +19,24 @@ from prego_edge.vision.unit.pose import (
     scale_of,
     shift,
 )
-from prego_edge.vision.unit.spec import CELLS, CONTENTS, FINDER_SIDE, HIDDEN, OTHER, STRIDE, UnitSpec
+from prego_edge.vision.unit.spec import (
+    CELLS,
+    CONTENTS,
+    EMPTY,
+    FINDER_SIDE,
+    HIDDEN,
+    OTHER,
+    STRAYS,
+    STRIDE,
+    UnitSpec,
+)
 
 LEAST_PEAK = 0.3
 MOST_PEAKS = 3
 LEAST_VISIBLE = 0.3  # of the unit
 PLAIN_VIEW = 0.85
+STRAY = 0.8  # the probability from which a part lies where it has no place
+ALIKE = 0.3  # of the likeliest part's share in that
 PASSES = 3
 ALIGNED = 2.0  # pixels of the crop
 LEAST_RESOLUTION = 0.45  # of the taught one
@@ -98,6 +110,8 @@ class Locator:
         elif visible < PLAIN_VIEW:
             # With much of the unit hidden the pose is less sure, and a place beside itself looks wrong.
             contents = _doubted(contents, slice(OTHER, None))
+        else:
+            contents = _with_stray(contents, outputs[STRAYS])
         return Sighting(self.unit, pose, visible, contents)
 
 
@@ -122,6 +136,16 @@ def _is_plausible(pose: Pose) -> bool:
         return False
     longer, shorter = np.linalg.svd(pose[:2, :2], compute_uv=False)
     return longer < 1.7 * shorter and shorter > 0.1 and longer < 20 and abs(angle_of(pose)) < 65
+
+
+def _with_stray(contents: np.ndarray, strays: np.ndarray) -> np.ndarray:
+    """A part that lies elsewhere counts against its empty place: the first, where several take such parts."""
+    fits = (contents[:, EMPTY] > 0.5) & (strays >= ALIKE * strays.max())
+    if not strays.sum() >= STRAY or not fits.any():
+        return contents
+    changed = contents.copy()
+    changed[fits.argmax()] = np.eye(4)[OTHER]
+    return changed
 
 
 def _doubted(contents: np.ndarray, readings: slice) -> np.ndarray:

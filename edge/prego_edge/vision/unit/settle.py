@@ -6,7 +6,7 @@ from prego_edge.core.places import Content, Place
 from prego_edge.vision.unit.spec import DONE, EMPTY, HIDDEN, OTHER, UnitSpec
 
 NAMES: dict[int, Content] = {EMPTY: "empty", DONE: "done", OTHER: "other"}
-SURE = 0.8
+SURE = np.array([0.8, 0.85, 0.7, 0.0])  # the probability that each reading needs
 # Seconds of sure readings, [what the place held, what it holds now]. A change that would raise an alarm waits
 # longer, and longest where a part was seen to be right. The last row is for a place that was never seen.
 HOLDS = np.array(
@@ -24,7 +24,8 @@ FOREIGN_SHARE, FOREIGN_LEAST = 0.4, 3
 
 def sure_contents(probabilities: np.ndarray) -> np.ndarray:
     """Each place's content in one frame, or HIDDEN where that is in doubt."""
-    return np.where(probabilities.max(axis=1) >= SURE, probabilities.argmax(axis=1), HIDDEN)
+    likeliest = probabilities.argmax(axis=1)
+    return np.where(probabilities.max(axis=1) >= SURE[likeliest], likeliest, HIDDEN)
 
 
 def is_foreign(contents: np.ndarray) -> bool:

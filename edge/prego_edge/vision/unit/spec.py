@@ -12,8 +12,9 @@ from prego_edge.vision.inference.spec import Variant
 UNITS = "units.json"
 FRAME_SIDE = 1280  # frames are scaled down to fit this, for teaching and for checking
 
-# The networks' outputs. Both answer for each cell of STRIDE pixels, and the reader also for each place.
-CELLS, CONTENTS = "cells", "contents"
+# The networks' outputs. Both answer for each cell of STRIDE pixels, and the reader also for each place:
+# what it holds, and whether its part lies elsewhere on the unit.
+CELLS, CONTENTS, STRAYS = "cells", "contents", "strays"
 STRIDE = 8
 EMPTY, DONE, OTHER, HIDDEN = range(4)
 FINDER_SIDE = 44  # pixels that the unit usually spans in the finder's picture
