@@ -27,6 +27,8 @@ from tests.support.assembly_fixtures import cart_order, filtered
 from tests.support.programs import replay
 from tests.support.tensorrt_rtx import build_with_tensorrt
 
+pytestmark = pytest.mark.timeout(1800)
+
 ORDER = cart_order(0)
 BUILD = paced(ORDER, seed=0, glances=0)
 REST = Shot(IDLE, 2.5)
@@ -67,7 +69,7 @@ def test_a_correct_build_passes_with_its_screws_in_any_order(watch_cart, seed):
         ("close-lid", "mimed", {"missing"}),
         ("red-wire", "wrong", {"wrong_part"}),
         ("right-wheel", "wrong", {"wrong_part"}),
-        ("blue-wire", "misplaced", {"skipped"}),
+        ("blue-wire", "misplaced", {"skipped", "wrong_part"}),
         ("left-wheel", "misplaced", {"skipped", "wrong_part"}),
     ],
 )

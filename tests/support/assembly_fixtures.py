@@ -14,8 +14,8 @@ from tests.support.traceless_scene import TracelessScene
 FOUR_SCREWS = "procedures:\n  default:\n    steps:\n      screw: {count: 4}\n"
 
 
-def taught_once(name, tmp_path_factory, orders, scene):
-    """Taught once a test run, with the defaults, on the benches of the first seeds. It states four screws."""
+def taught_once(name, tmp_path_factory, orders, scene, *options):
+    """Taught once a test run, on the benches of the first seeds. It states four screws."""
     from filelock import FileLock
 
     from prego_export.synthetic.film import film_builds
@@ -28,7 +28,7 @@ def taught_once(name, tmp_path_factory, orders, scene):
             film_builds(folder / f"{name}-runs", orders, scene)
             bundle.mkdir(exist_ok=True)
             (bundle / "procedure.yaml").write_text(FOUR_SCREWS)
-            export("teach", folder / f"{name}-runs", "-o", bundle)
+            export("teach", folder / f"{name}-runs", "-o", bundle, *options)
     return bundle
 
 
@@ -43,7 +43,9 @@ def assembly_bundle(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cart_bundle(tmp_path_factory):
     """Every step leaves a part, but for wiping."""
-    return taught_once("cart", tmp_path_factory, [cart_order(seed) for seed in range(4)], CartScene)
+    return taught_once(
+        "cart", tmp_path_factory, [cart_order(seed) for seed in range(4)], CartScene, "--effort", "0.6"
+    )
 
 
 def cart_order(seed):
