@@ -30,7 +30,7 @@ def sure_contents(probabilities: np.ndarray) -> np.ndarray:
 
 def is_foreign(contents: np.ndarray) -> bool:
     others, read = int(np.sum(contents == OTHER)), int(np.sum(contents != HIDDEN))
-    return others == read > 0 or others >= max(FOREIGN_LEAST, FOREIGN_SHARE * read)
+    return others == read > 1 or others >= max(FOREIGN_LEAST, FOREIGN_SHARE * read)
 
 
 class PlaceFilter:
