@@ -12,10 +12,21 @@ from tests.support.programs import export
 from tests.support.traceless_scene import TracelessScene
 
 FOUR_SCREWS = "procedures:\n  default:\n    steps:\n      screw: {count: 4}\n"
+CART_RULES = """procedures:
+  default:
+    steps:
+      red-wire: {after: place-base}
+      blue-wire: {after: red-wire}
+      left-wheel: {after: blue-wire}
+      right-wheel: {after: blue-wire}
+      screw: {after: [left-wheel, right-wheel], count: 4}
+      wipe: {after: screw}
+      close-lid: {after: wipe}
+"""
 
 
-def taught_once(name, tmp_path_factory, orders, scene, *options):
-    """Taught once a test run, on the benches of the first seeds. It states four screws."""
+def taught_once(name, tmp_path_factory, orders, scene, rules, *options):
+    """Taught once a test run, on the benches of the first seeds."""
     from filelock import FileLock
 
     from prego_export.synthetic.film import film_builds
@@ -27,7 +38,7 @@ def taught_once(name, tmp_path_factory, orders, scene, *options):
         if not (bundle / "manifest.json").exists():
             film_builds(folder / f"{name}-runs", orders, scene)
             bundle.mkdir(exist_ok=True)
-            (bundle / "procedure.yaml").write_text(FOUR_SCREWS)
+            (bundle / "procedure.yaml").write_text(rules)
             export("teach", folder / f"{name}-runs", "-o", bundle, *options)
     return bundle
 
@@ -36,7 +47,7 @@ def taught_once(name, tmp_path_factory, orders, scene, *options):
 def assembly_bundle(tmp_path_factory):
     """Every step is known by its motion."""
     return taught_once(
-        "assembly", tmp_path_factory, [correct_order(seed) for seed in range(4)], TracelessScene
+        "assembly", tmp_path_factory, [correct_order(seed) for seed in range(4)], TracelessScene, FOUR_SCREWS
     )
 
 
@@ -44,7 +55,13 @@ def assembly_bundle(tmp_path_factory):
 def cart_bundle(tmp_path_factory):
     """Every step leaves a part, but for wiping."""
     return taught_once(
-        "cart", tmp_path_factory, [cart_order(seed) for seed in range(4)], CartScene, "--effort", "0.6"
+        "cart",
+        tmp_path_factory,
+        [cart_order(seed) for seed in range(4)],
+        CartScene,
+        CART_RULES,
+        "--effort",
+        "0.6",
     )
 
 

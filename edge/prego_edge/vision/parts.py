@@ -24,8 +24,9 @@ class PartReader:
             checks = self._checks.get(name, {})
             for step in evidence.keys() & procedure.steps:
                 evidence[step].add(checks[step].evidence if step in checks else "motion")
-        self.needs_motion = any("motion" in each for each in evidence.values())
         self._is_part_only = np.array([False, *(each == {"part"} for each in evidence.values())])
+        # A recognizer that cannot tell the known steps apart cannot say that an action is none of them.
+        self.knows_every_motion = not self._is_part_only.any()
         self._all_have_units = rules.procedures.keys() <= {unit.procedure for unit in units}
 
     def see(self, frame: Frame) -> PlacesSeen | None:

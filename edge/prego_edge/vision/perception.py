@@ -97,7 +97,7 @@ class Perception:
         if away and not parts.tracker.absence(frame.at):
             away = None if places else "away"
         observations = self._segmenter.see(parts.motion_shares(motion.shares), frame.at, away=away)
-        if not parts.needs_motion:
+        if not parts.knows_every_motion:
             observations = [each for each in observations if not isinstance(each, UnknownAction)]
         return [*observations, places] if places else observations
 

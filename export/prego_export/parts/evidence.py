@@ -38,6 +38,11 @@ class Readings:
     def is_mostly_right(self) -> bool:
         return self.right >= MOSTLY * (self.right + self.wrong)
 
+    @property
+    def is_never_seen(self) -> bool:
+        """One run may just end too soon after its last step."""
+        return not self.runs_seen_done and (self.runs > 1 or (self.runs == 1 and not self.right))
+
 
 def read_runs(tracker: UnitTracker, runs: Iterable[tuple[Run, Iterable[Frame]]]) -> dict[str, Readings]:
     places = Counter(each.place.step for each in tracker.locators[0].unit.places)
@@ -53,10 +58,10 @@ def read_runs(tracker: UnitTracker, runs: Iterable[tuple[Run, Iterable[Frame]]])
 def choose_checks(
     unit: UnitSpec, readings: Mapping[str, Readings], reliable_motions: Iterable[str]
 ) -> dict[str, PartCheck]:
-    """A part in doubt yields to a reliable motion. Without one it stays: unseen, it passes nothing."""
+    """A part gives way reluctantly: a motion alone would pass a step that was only mimed."""
     reliable, checks = set(reliable_motions), {}
     for step, read in readings.items():
-        if read.doubt and (step in reliable or not read.is_mostly_right):
+        if not read.is_mostly_right or (read.is_never_seen and step in reliable):
             continue
         own = [each for each in unit.places if each.place.step == step]
         covers = dict.fromkeys(unit.places[cover].place.step for each in own for cover in each.covered_by)
