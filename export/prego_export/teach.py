@@ -50,7 +50,7 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
         network, spec = design(steps, recordings[0].video, options)
         footage = Footage(recordings, spec, store)
         _warn_without_idle(footage, folder)
-        units = find_units(recordings, options.backbone) if spec.input == "video" else []
+        units = find_units(recordings, options.backbone) if options.parts and spec.input == "video" else []
 
         share, random = FIRST_FIT if held_out else 1, np.random.default_rng(options.seed)
         motion_share = MOTION_BESIDE_PARTS if all_leave_parts(units, runs) else share

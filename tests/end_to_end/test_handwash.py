@@ -97,6 +97,10 @@ def received(folder, handwash_bundle, gguf, videos):
     }
 
 
+def test_work_that_leaves_no_trace_gets_no_places(handwash_bundle):
+    assert not (handwash_bundle / "units.json").exists()
+
+
 def test_a_correct_run_passes(received, labels):
     events = received["whole"]
     assert [event["step"] for event in of_type(events, "step")] == list(labels)

@@ -8,8 +8,8 @@ import pytest
 
 from prego_export.synthetic.scene import CartScene
 from prego_export.synthetic.script import WIPE, correct_order
+from tests.support.gesture_scene import GestureScene
 from tests.support.programs import export
-from tests.support.traceless_scene import TracelessScene
 
 FOUR_SCREWS = "procedures:\n  default:\n    steps:\n      screw: {count: 4}\n"
 CART_RULES = """procedures:
@@ -47,7 +47,12 @@ def taught_once(name, tmp_path_factory, orders, scene, rules, *options):
 def assembly_bundle(tmp_path_factory):
     """Every step is known by its motion."""
     return taught_once(
-        "assembly", tmp_path_factory, [correct_order(seed) for seed in range(4)], TracelessScene, FOUR_SCREWS
+        "assembly",
+        tmp_path_factory,
+        [correct_order(seed) for seed in range(4)],
+        GestureScene,
+        FOUR_SCREWS,
+        "--no-parts",
     )
 
 
@@ -97,7 +102,7 @@ class Watched:
 
 @pytest.fixture
 def watch_assembly(assembly_bundle, tmp_path):
-    yield from watching(assembly_bundle, TracelessScene, tmp_path)
+    yield from watching(assembly_bundle, GestureScene, tmp_path)
 
 
 @pytest.fixture

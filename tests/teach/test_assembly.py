@@ -56,7 +56,7 @@ def test_steps_that_differ_only_by_side_are_told_apart(watch_assembly, done, lef
 
 @pytest.mark.parametrize("fade", [0, 0.5])
 def test_an_order_that_was_never_taught_is_reported_as_it_is_and_promptly(watch_assembly, fade):
-    # Without idle time between them.
+    # Without idle time between them, and with parts on the cart that were never there at these steps.
     order = [STEPS[place] for place in (6, 2, 4, 1, 5, 0, 3)]
     shots = [Shot(step, 2.5, fade=fade) for step in order]
     seen = watch_assembly(shots, seed=15)

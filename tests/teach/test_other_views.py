@@ -18,7 +18,7 @@ from prego_edge.vision.picture import PictureCheck
 from prego_export.synthetic.film import film
 from prego_export.synthetic.script import FOREIGN, IDLE, Shot, correct_order, paced
 from tests.support.assembly_fixtures import filtered
-from tests.support.traceless_scene import TracelessScene
+from tests.support.gesture_scene import GestureScene
 
 ORDER = correct_order(0)
 BUILD = paced(ORDER, seed=0, glances=0)
@@ -70,7 +70,7 @@ def test_a_bundle_that_states_no_aspect_ratio_stretches_every_picture(assembly_b
         (bundle / name).write_text(json.dumps(stored))
     seal(bundle)
     squeezed = filtered(
-        film(tmp_path / "build.mp4", BUILD, seed=33, scene=TracelessScene), "scale=160:480,setsar=1"
+        film(tmp_path / "build.mp4", BUILD, seed=33, scene=GestureScene), "scale=160:480,setsar=1"
     )
     with Player(bundle) as player:
         assert list(player.play(squeezed))[-1].result == "pass"
@@ -81,7 +81,7 @@ def test_the_status_and_doctor_say_why(daemon, mosquitto, assembly_bundle, tmp_p
     def camera_finding():
         return next(finding for check, finding in checkup(station.config) if check == "camera")
 
-    video = filtered(film(tmp_path / "build.mp4", BUILD, seed=34, scene=TracelessScene), view)
+    video = filtered(film(tmp_path / "build.mp4", BUILD, seed=34, scene=GestureScene), view)
     heard, station = mosquitto.subscribe(), daemon(video, bundle=assembly_bundle).start()
     status = heard.wait_for("status", lambda status: words in status.get("problems", {}).get("picture", ""))
     assert not status["checking"]

@@ -25,8 +25,11 @@ def command(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Another seed gives another fit.")] = 0,
+    parts: Annotated[
+        bool, typer.Option(help="Check the parts that steps leave, or judge by motion alone.")
+    ] = True,
 ) -> None:
     """Learn the steps and the procedure from labelled videos, and write a bundle with its report."""
     from prego_export.teach import Options, teach
 
-    teach(folder, output, Options(backbone, head, head_size, feature_rate, effort, alarm_budget, seed))
+    teach(folder, output, Options(backbone, head, head_size, feature_rate, effort, alarm_budget, seed, parts))

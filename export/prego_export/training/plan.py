@@ -34,6 +34,7 @@ class Options:
     effort: float = 1.0
     alarm_budget: float | None = None
     seed: int = 0
+    parts: bool = True
 
 
 def design(steps: Sequence[str], first_run: Path, options: Options) -> tuple[Network, RecognizerSpec]:

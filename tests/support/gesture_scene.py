@@ -1,11 +1,11 @@
-"""Synthetic work that leaves nothing behind, so that only its motion tells: large things are held."""
+"""The cart for tests of the motion alone: each step has a gesture of its own, with a large part in hand."""
 
 import math
 
 import cv2
 
 from prego_export.synthetic.bench import WORK, Bench, box, near
-from prego_export.synthetic.script import FOREIGN
+from prego_export.synthetic.script import FOREIGN, STEPS
 
 _TARGETS = {
     "place-base": (0, 0),
@@ -21,12 +21,16 @@ _WIRES = {"red-wire": (40, 40, 215), "blue-wire": (215, 70, 30)}
 _BASE, _LID, _TYRE, _STEEL = (70, 150, 70), (50, 200, 230), (35, 35, 35), (205, 205, 205)
 
 
-class TracelessScene:
+class GestureScene:
     def __init__(self, seed):
         self._bench = Bench(seed)
+        self._mounted = set()
 
     def draw(self, shot, progress, clock):
         world, hands = self._bench.picture.copy(), (near(WORK, -105, 92), near(WORK, 105, 92))
+        for step in STEPS:
+            if step in self._mounted and step != shot.action:
+                draw_mounted(world, step)
         if shot.action in _TARGETS:
             wobble = round(7 * math.sin(7 * clock)), round(5 * math.cos(5 * clock))
             hands = draw_held(
@@ -36,7 +40,22 @@ class TracelessScene:
         return world
 
     def finish(self, shot):
-        pass
+        self._mounted.add(shot.action)
+
+
+def draw_mounted(world, step):
+    spot = near(WORK, *_TARGETS[step])
+    if step == "place-base":
+        box(world, spot, (58, 36), _BASE)
+    elif step == "close-lid":
+        box(world, spot, (30, 14), _LID)
+    elif step in _WIRES:
+        row = -26 if step == "red-wire" else -16
+        cv2.line(world, near(spot, -20, row), near(spot, 20, row), _WIRES[step], 2, cv2.LINE_AA)
+    elif step == "screw":
+        cv2.circle(world, near(spot, 0, 18), 3, _STEEL, -1, cv2.LINE_AA)
+    else:
+        box(world, spot, (6, 18), _TYRE)
 
 
 def draw_held(world, action, at, clock, rest):
