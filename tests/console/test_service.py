@@ -7,6 +7,8 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+from prego_console.history.database import open_database
+from prego_console.history.logins import Logins
 from tests.support.broker_fixtures import wait_until
 from tests.support.console_fixtures import Line
 
@@ -51,6 +53,52 @@ def test_the_broker_keeps_events_for_a_killed_console_and_rubbish_stops_nothing(
     rows = csv.DictReader(io.StringIO(running.request("/api/cycles.csv")[1]))
     assert {row["serial"]: row["result"] for row in rows} == {"'=1+1": "pass", "'007": "fail"}
     assert "/api/units/{serial}" in running.get("/api/openapi.json")["paths"]
+
+
+def test_a_failing_database_keeps_no_verdict_from_the_floor_and_loses_none(console, mes):
+    running, line = console().start().wait_connected(), Line()
+    with closing(sqlite3.connect(running.folder / "console.sqlite")) as database:
+        database.execute("ALTER TABLE events RENAME TO away")
+        sent = [each for number in range(20) for each in line.unit(f"SN-{number}")]
+        publish(mes, sent := sent + line.unit("last", "fail", alarm="wheel"))
+        wait_until(lambda: [each["last_result"] for each in running.get("/api/stations")] == ["fail"])
+        wait_until(lambda: "Events are waiting to be stored" in running.request("/")[1])
+        database.execute("ALTER TABLE away RENAME TO events")
+    wait_until(lambda: stored_ids(running) == sorted(each["id"] for each in sent))
+
+
+def test_a_station_that_lost_its_state_unheard_is_fetched_from_its_first_event(console, daemon, mes):
+    station, running = daemon().start(), console()
+    mes.wait_ready()
+    mes.build("old")
+    running.start().wait_for_unit("old", "pass")
+    running.kill()
+    station.stop()
+    (running.folder / "client-id").unlink()
+    daemon().start()
+    mes.wait_ready()
+    mes.build("new")
+    mes.build("newer")
+    running.start().wait_for_unit("new", "pass")
+    wait_until(lambda: stored_ids(running) == sorted(each["id"] for each in mes.hears.events()))
+
+
+def test_over_tls_a_login_is_needed_and_guessing_is_slowed(console, tmp_path, monkeypatch):
+    pem = tmp_path / "console.pem"
+    request = (
+        "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=console -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run([*request.split(), "-keyout", tmp_path / "key.pem", "-out", pem], check=True)
+    running = console("--logins", "--tls-cert", pem, "--tls-key", tmp_path / "key.pem")
+    running.folder.mkdir()
+    Logins(open_database(running.folder)).add("ola", "operator", "long enough")
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    running.start().url = running.url.replace("http", "https")
+    for path in ("/", "/live", "/units/A", "/api/stations", f"/pictures/{'0' * 32}.jpg", "/metrics"):
+        assert running.request(path)[0] == 401, path
+    assert running.request("/api/stations", login=("ola", "long enough")) == (200, "[]")
+    assert running.request("/api/review/x", {"mark": "false"}, "PUT", ("ola", "long enough"))[0] == 403
+    assert {running.request("/", login=("ola", "mistyped"))[0] for _ in range(22)} == {401, 429}
 
 
 def test_with_postgresql(console, mes, postgresql):

@@ -14,6 +14,9 @@ from prego_console.messages import Response, Status
 INTERVAL = 0.25
 GRACE = 2.0  # for events that have only been overtaken
 PATIENCE = 10.0
+LONGEST_WAIT = 600.0
+
+JOINED_WITHIN = 2000  # `seq` numbers: gaps this close are asked for together
 
 NONE_KEPT, TOO_MANY = "keeps no event", ("over the limit", "no room")  # in a station's refusals
 
@@ -35,6 +38,7 @@ class Backfill:
         self._recorder, self._floor, self._ask = recorder, floor, ask
         self._requests: dict[str, _Request] = {}
         self._not_before: dict[str, float] = {}
+        self._fruitless: dict[str, tuple[int, int]] = {}  # how many were missing, and at how many requests
         self._next_round = 0.0
 
     def tend(self) -> None:
@@ -55,6 +59,7 @@ class Backfill:
         is_restarted = status.instance != coverage.instance and status.last_seq > 0
         if not is_restarted and not coverage.missing and status.last_seq <= coverage.newest:
             self._not_before.pop(name, None)
+            self._fruitless.pop(name, None)
         elif now >= self._not_before.setdefault(name, now + GRACE):
             if is_restarted:
                 # A station that has lost its state counts from 1 again. One old event shows whether it has.
@@ -62,8 +67,17 @@ class Backfill:
                 self._request(name, (seq, seq), status.instance)
             else:
                 coverage = coverage.reaching(status.last_seq)
-                self._request(name, coverage.missing[-1])
+                self._request(name, self._next_span(name, coverage))
         return coverage
+
+    def _next_span(self, name: str, coverage: Coverage) -> Range:
+        """The newest gaps together. If that has brought nothing, each gap in turn."""
+        missing, tries = self._fruitless.get(name, (0, 0))
+        tries = tries + 1 if missing == coverage.missing_count else 0
+        self._fruitless[name] = coverage.missing_count, tries
+        first, last = coverage.missing[-1 - tries % len(coverage.missing)]
+        near = (start for start, _ in coverage.missing if not tries and last - start < JOINED_WITHIN)
+        return next(near, first), last
 
     def _follow_up(self, name: str, coverage: Coverage) -> Coverage:
         request, now = self._requests[name], time.monotonic()
@@ -76,7 +90,8 @@ class Backfill:
         error, (first, last) = request.answer.result().error or "", request.span
         if not error or NONE_KEPT in error:
             # Events that are on their way show in the outbox with the next status.
-            self._not_before[name] = now if error else now + 2 * GRACE
+            tries = self._fruitless.get(name, (0, 0))[1]
+            self._not_before[name] = now if error else now + min(LONGEST_WAIT, 2 * GRACE * (1 + tries) ** 2)
             if request.instance:
                 return replace(coverage, instance=request.instance)
             return coverage.giving_up(first, last) if error else coverage

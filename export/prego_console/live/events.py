@@ -18,7 +18,7 @@ from prego_edge.transport.topics import Topics
 
 
 class EventClient(Client):
-    """Its session outlasts the console, and an event is acknowledged only once it is in the database."""
+    """Its session outlasts the console, so that the broker keeps each event until the writer has it."""
 
     part, filters = "broker", ("+", "shadow/+")
 

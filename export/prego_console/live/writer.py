@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from prego_console.history.recorder import Recorder
 from prego_console.live.floor import Floor
@@ -17,10 +18,28 @@ TICK = 0.25
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Job:
+    event: Event
+    payload: str
+    acknowledge: Callable[[], None] | None
+
+    def release(self) -> None:
+        if self.acknowledge:
+            self.acknowledge()
+        self.acknowledge = None
+
+
 class Writer:
+    """An event is acknowledged once it is stored, or at once while the database fails.
+
+    A broker that waits for acknowledgements would keep later verdicts from the operator's page. An event
+    that is then lost leaves a gap, which is fetched from its station.
+    """
+
     def __init__(self, recorder: Recorder, floor: Floor) -> None:
         self._recorder, self._floor = recorder, floor
-        self._waiting: queue.Queue[tuple[Event, str, Callable[[], None]]] = queue.Queue(MAX_WAITING)
+        self._waiting: queue.Queue[_Job] = queue.Queue(MAX_WAITING)
         self._closing = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -29,9 +48,12 @@ class Writer:
         self._thread = threading.Thread(target=self._work, args=(when_idle,), name="writer", daemon=True)
         self._thread.start()
 
-    def add(self, event: Event, payload: str, when_stored: Callable[[], None]) -> None:
-        with suppress(queue.Full):  # it leaves a gap, which is fetched again
-            self._waiting.put_nowait((event, payload, when_stored))
+    def add(self, event: Event, payload: str, acknowledge: Callable[[], None]) -> None:
+        job = _Job(event, payload, acknowledge)
+        if "database" in self._floor.faults or self._waiting.full():
+            job.release()
+        with suppress(queue.Full):
+            self._waiting.put_nowait(job)
 
     def close(self) -> None:
         self._closing.set()
@@ -39,22 +61,29 @@ class Writer:
             self._thread.join(5)
 
     def _work(self, when_idle: Callable[[], None]) -> None:
-        batch: list[tuple[Event, str, Callable[[], None]]] = []
+        batch: list[_Job] = []
         while not self._closing.is_set():
             with suppress(queue.Empty):
                 while len(batch) < BATCH:
                     batch.append(self._waiting.get(timeout=0 if batch else TICK))
-            try:
-                if batch:
-                    self._recorder.store([(event, payload) for event, payload, _ in batch])
-                for *_, when_stored in batch:
-                    when_stored()
-                batch = []
-                if self._waiting.empty():
-                    when_idle()
-                self._floor.report("database", None)
-            except Exception as error:
-                cause = str(getattr(error, "orig", error)).partition("\n")[0]
-                if self._floor.report("database", f"Events are waiting to be stored: {cause}"):
-                    log.exception("the database does not take events")
+            fault = self._store(batch, when_idle)
+            if self._floor.report("database", fault) and fault:
+                log.error("%s", fault)
+            for job in batch:
+                job.release()
+            if fault:
                 self._closing.wait(1)
+            else:
+                batch = []
+
+    def _store(self, batch: list[_Job], when_idle: Callable[[], None]) -> str | None:
+        """Returns what went wrong. To store the batch again does no harm."""
+        try:
+            if batch:
+                self._recorder.store([(job.event, job.payload) for job in batch])
+            if self._waiting.empty():
+                when_idle()
+        except Exception as error:
+            cause = str(getattr(error, "orig", None) or repr(error)).partition("\n")[0]
+            return f"Events are waiting to be stored: {cause}"
+        return None

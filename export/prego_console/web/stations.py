@@ -14,6 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Executable
+from sqlalchemy.exc import DBAPIError
 
 from prego_console.console import Console
 from prego_console.history.coverage import Coverage
@@ -123,22 +124,34 @@ async def send_command(
     # Noted first, so that no override goes without a name.
     noted = {"id": uuid.uuid4().hex, "time": time.time(), "who": user.name, "station": station.name}
     noted |= command.model_dump(include={"command", "mistake", "reason"})
-    await run_in_threadpool(_write, console, actions.insert().values(cycle=cycle, **noted))
+    if (
+        not await _note(console, actions.insert().values(cycle=cycle, **noted))
+        and command.command == "dismiss"
+    ):
+        raise HTTPException(503, "The database does not answer, so nobody can sign for this.")
     asked = console.broker.ask(station.name, command.model_dump(exclude={"cycle"}, exclude_none=True))
     try:
         answer = await asyncio.wait_for(asyncio.wrap_future(asked), ANSWER_WITHIN)
     except asyncio.TimeoutError:
         raise HTTPException(504, "The station has not answered.") from None
     outcome = actions.update().values(obeyed=answer.ok, cycle=answer.cycle or cycle)
-    await run_in_threadpool(_write, console, outcome.where(actions.c.id == noted["id"]))
+    await _note(console, outcome.where(actions.c.id == noted["id"]))
     if not answer.ok:
         raise HTTPException(409, f"The station refuses: {answer.error}")
     return {"cycle": answer.cycle}
 
 
-def _write(console: Console, statement: Executable) -> None:
-    with console.engine.begin() as connection:
-        connection.execute(statement)
+async def _note(console: Console, statement: Executable) -> bool:
+    """False if the database fails, which must not keep an operator from scanning or pausing."""
+
+    def write() -> bool:
+        with suppress(DBAPIError), console.engine.connect() as connection:
+            connection.execute(statement)
+            connection.commit()
+            return True
+        return False
+
+    return await run_in_threadpool(write)
 
 
 def _floor(console: Console) -> str:
