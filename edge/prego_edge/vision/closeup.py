@@ -12,7 +12,7 @@ from prego_edge.vision.unit.spec import UnitSpec
 
 SIZE = (480, 360)
 MARK, MARK_EDGE = (40, 40, 255), (255, 255, 255)
-MARK_MARGIN = 14  # pixels
+MARK_MARGIN = 6  # pixels
 JPEG_QUALITY = 80
 
 
@@ -22,16 +22,15 @@ class CloseUp:
     unit: UnitSpec | None  # if it was found in this very frame, so that its places are where they belong
 
     def jpeg(self, marked: Collection[str] = ()) -> bytes:
-        """With a ring around each place of the `marked` steps."""
+        """With a box around each place of the `marked` steps."""
         image = self.image.copy()
         if self.unit:
             from_crop = np.linalg.inv(_centred(self.unit.reader.size))
             for outline in (each.outline for each in self.unit.places if each.place.step in marked):
-                (x, y), radius = cv2.minEnclosingCircle(moved(from_crop, np.array(outline)).astype("float32"))
-                for colour, weight in ((MARK_EDGE, 7), (MARK, 4)):
-                    cv2.circle(
-                        image, (int(x), int(y)), int(radius) + MARK_MARGIN, colour, weight, cv2.LINE_AA
-                    )
+                points = moved(from_crop, np.array(outline))
+                box = np.array([points.min(0) - MARK_MARGIN, points.max(0) + MARK_MARGIN], int).tolist()
+                for colour, weight in ((MARK_EDGE, 7), (MARK, 3)):
+                    cv2.rectangle(image, box[0], box[1], colour, weight, cv2.LINE_AA)
         return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 

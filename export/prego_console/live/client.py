@@ -8,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import closing, suppress
 
+from paho.mqtt.client import topic_matches_sub
 from pydantic import ValidationError
 
 from prego_console.live.floor import Floor, Station
@@ -98,6 +99,8 @@ class Client(ABC):
         topic = self._topic.fullmatch(message.topic)
         if not topic or not message.payload or topic[2] == "command":
             return False
+        if not any(topic_matches_sub(each, topic[2]) for each in self.filters):
+            return False  # amqtt also sends retained messages that were not asked for
         try:
             station = self.floor.admit(topic[1])
             return station is not None and self.hear(station, topic[2], message)

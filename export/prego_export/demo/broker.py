@@ -49,7 +49,7 @@ def embedded_broker() -> Iterator[int]:
 
 
 @contextmanager
-def subscription(port: int, topic: str, receive: Callable[[str, dict[str, Any]], None]) -> Iterator[None]:
+def subscription(port: int, topic: str, receive: Callable[[str, dict[str, Any]], None]) -> Iterator[Client]:
     subscribed = threading.Event()
     client = Client(CallbackAPIVersion.VERSION2)
     client.on_subscribe = lambda *_: subscribed.set()
@@ -60,7 +60,7 @@ def subscription(port: int, topic: str, receive: Callable[[str, dict[str, Any]],
     try:
         if not subscribed.wait(PATIENCE):
             raise PregoError(f"the demo's broker on port {port} did not answer")
-        yield
+        yield client
     finally:
         client.disconnect()
         client.loop_stop()

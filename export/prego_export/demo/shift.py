@@ -6,25 +6,24 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice, takewhile
 from pathlib import Path
 
 import yaml
-from paho.mqtt import publish
 
 from prego_edge.bundle import PROCEDURE, Bundle, writing_bundle
 from prego_edge.errors import PregoError
 from prego_edge.system.subprocesses import python_child
-from prego_edge.vision.frames import Preview
+from prego_edge.vision.frames import Frame, Preview
 from prego_edge.vision.video import read_frames
 from prego_export.demo.broker import HOST, embedded_broker, free_port, subscription
 from prego_export.demo.camera import LoopbackCamera
 from prego_export.demo.show import UNSEEN_BENCH, out, taught_bundle
 from prego_export.synthetic.film import SIZE, film
-from prego_export.synthetic.script import COVERED, IDLE, WIPE, Shot, correct_order
+from prego_export.synthetic.script import COVERED, IDLE, WIPE, Shot, correct_order, paced
 
 STATIONS = {"bench-1": "live", "bench-2": "shadow"}
 WORDING = {
@@ -48,6 +47,7 @@ UNITS = [
     ("", ""),
 ]
 RATE = 7.5
+VERDICT_SECONDS = 4.0  # for which a finished unit stays
 
 
 def play_shift(folder: Path) -> None:
@@ -83,9 +83,9 @@ class _Bench:
 
     def __init__(self, station: str, broker: int, videos: list[Path], first: int) -> None:
         self.camera = LoopbackCamera()
-        self._station, self._broker = station, broker
+        self._station = station
         self._is_watched, self._closing = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._work, args=(videos, first), daemon=True)
+        self._thread = threading.Thread(target=self._work, args=(broker, videos, first), daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -93,33 +93,35 @@ class _Bench:
         self._thread.join()
         self.camera.close()
 
-    def _work(self, videos: list[Path], first: int) -> None:
+    def _work(self, broker: int, videos: list[Path], first: int) -> None:
         def hear(_: str, status: dict[str, object]) -> None:
             if status.get("checking"):
                 self._is_watched.set()
 
-        with subscription(self._broker, f"prego/{self._station}/status", hear):
+        def command(name: str, **fields: str) -> None:
+            content = {"id": uuid.uuid4().hex, "command": name, **fields}
+            client.publish(f"prego/{self._station}/command", json.dumps(content), qos=1)
+
+        with subscription(broker, f"prego/{self._station}/status", hear) as client:
             while not self._is_watched.is_set() and not self._closing.is_set():
-                self._play(videos[first], until=1.5)
-        for number in count(first):
-            if self._closing.is_set():
-                return
-            self._command("start", serial=f"CART-{self._station[-1]}{number + 1:04}")
-            self._play(videos[number % len(videos)])
-            self._command("end")
-            self._play(videos[(number + 1) % len(videos)], until=1.5)
+                self._play(islice(_frames(videos[first]), int(RATE)))
+            for number in takewhile(lambda _: not self._closing.is_set(), count(first)):
+                frames, afterwards = list(_frames(videos[number % len(videos)])), int(VERDICT_SECONDS * RATE)
+                command("start", serial=f"CART-{self._station[-1]}{number + 1:04}")
+                self._play(frames[:-afterwards])
+                command("end")
+                self._play(frames[-afterwards:])
 
-    def _play(self, video: Path, until: float = float("inf")) -> None:
+    def _play(self, frames: Iterable[Frame]) -> None:
         began = time.monotonic()
-        with closing(read_frames(video, Preview(RATE, *SIZE))) as frames:
-            for frame in frames:
-                if frame.at >= until or self._closing.wait(began + frame.at - time.monotonic()):
-                    return
-                self.camera.show(frame.image)
+        for number, frame in enumerate(frames, 1):
+            if self._closing.wait(began + number / RATE - time.monotonic()):
+                return
+            self.camera.show(frame.image)
 
-    def _command(self, name: str, **fields: str) -> None:
-        command = json.dumps({"id": uuid.uuid4().hex, "command": name, **fields})
-        publish.single(f"prego/{self._station}/command", command, 1, hostname=HOST, port=self._broker)
+
+def _frames(video: Path) -> Iterator[Frame]:
+    return read_frames(video, Preview(RATE, *SIZE))
 
 
 def _with_wording(taught: Path, target: Path) -> tuple[Path, list[str]]:
@@ -136,15 +138,14 @@ def _with_wording(taught: Path, target: Path) -> tuple[Path, list[str]]:
 def _filmed(folder: Path, steps: list[str], number: int) -> Path:
     *first, lid = correct_order(number)
     faulty, fault = UNITS[number]
-    shots = [Shot(IDLE, 2.0)]
-    for step in [*first, *([WIPE] if WIPE in steps else []), lid]:
-        work = [Shot(step, 2.0), Shot(IDLE, 1.0)]
-        if step == faulty and fault == "hidden":
-            return film(folder / f"unit-{number}.mp4", [*shots, Shot(COVERED, 6.0)], UNSEEN_BENCH, RATE)
-        if step == faulty:
-            work[0] = replace(work[0], fault="mimed" if fault == "mimed" else "wrong")
-        shots += work
-    return film(folder / f"unit-{number}.mp4", [*shots, Shot(IDLE, 1.5)], UNSEEN_BENCH, RATE)
+    shots = paced([*first, *([WIPE] if WIPE in steps else []), lid], number, glances=0)
+    if faulty:
+        at = [shot.action for shot in shots].index(faulty)
+        if fault == "hidden":
+            shots[at:] = [Shot(COVERED, 5.0)]
+        else:
+            shots[at] = replace(shots[at], fault="mimed" if fault == "mimed" else "wrong")
+    return film(folder / f"unit-{number}.mp4", [*shots, Shot(IDLE, 1 + VERDICT_SECONDS)], UNSEEN_BENCH, RATE)
 
 
 @contextmanager
