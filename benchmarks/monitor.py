@@ -1,6 +1,7 @@
 """The monitor's figures on public step lists: python -m benchmarks.monitor"""
 
 import random
+from dataclasses import replace
 
 from benchmarks.harness import data_folder
 from prego_edge.bundle.runfile import read_runs
@@ -74,6 +75,25 @@ def fewer_runs(data):
         print(f"  {count}: {cycles(results)}")
 
 
+def industrial_runs():
+    return [run for runs in recipe_runs(data_folder("industrial"), "correct.jsonl").values() for run in runs]
+
+
+def industrial():
+    """Each run is left out, and judged whole and without each step that all the other runs have."""
+    rules, lacking = learn(industrial_runs()), []
+    for procedure in rules.procedures.values():
+        for run in procedure.runs:
+            others = [each for each in procedure.runs if each is not run]
+            shared = set(run.names).intersection(*(each.names for each in others))
+            cut = [tuple(each for each in run.steps if each.step != step) for step in shared]
+            lacking += judge(learn(others), [replace(run, steps=steps) for steps in cut])
+    failed = Rate(sum(bool(each.alarms) for each in lacking), len(lacking))
+    print(
+        f"Industrial: correct alarmed {score(judge_left_out(rules)).correct_alarmed}, lacking a step {failed}"
+    )
+
+
 def papers_benchmark(folder):
     print(folder.name)
     train, test = read_runs(folder / "train.jsonl"), read_runs(folder / "test.jsonl")
@@ -100,5 +120,6 @@ if __name__ == "__main__":
     data = data_folder("captaincook4d")
     captaincook(data)
     fewer_runs(data)
+    industrial()
     for name in ("assembly101-o", "epic-tent-o"):
         papers_benchmark(data_folder(name))

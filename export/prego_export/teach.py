@@ -10,14 +10,16 @@ import torch
 from prego_edge.bundle import writing_bundle
 from prego_edge.bundle.rules import CHECKS
 from prego_edge.core.segmenter import IDLE
-from prego_export.labels import read_recordings
+from prego_export.labels import Recording, read_recordings
+from prego_export.labels.chapters import join_recordings
 from prego_export.labels.folder import staged_mistakes
 from prego_export.networks.recognizer import Network
 from prego_export.onnx.export import COMPARED_FRAMES, FEW_FRAMES, Samples, export_recognizer
 from prego_export.parts.pictures import write_step_pictures
 from prego_export.parts.unit import all_leave_parts, export_units, find_units
 from prego_export.procedure import write_procedure
-from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
+from prego_export.procedure.false_alarm_estimate import advice
+from prego_export.procedure.write import renew_notes
 from prego_export.progress import console, warning
 from prego_export.rehearsal import rehearse
 from prego_export.training.backbone import fit_backbone
@@ -37,7 +39,12 @@ LEAST_IDLE = 2.0  # seconds
 
 def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
     options = options or Options()
-    recordings = read_recordings(folder, options.feature_rate)
+    files = read_recordings(folder, options.feature_rate)
+    with tempfile.TemporaryDirectory() as scratch:
+        _teach(join_recordings(files, Path(scratch)), folder, bundle, options)
+
+
+def _teach(recordings: list[Recording], folder: Path, bundle: Path, options: Options) -> None:
     runs = [recording.run for recording in recordings]
     steps = list(dict.fromkeys(name for run in runs for name in run.names))
     updates = count_updates(sum(recording.duration for recording in recordings), options.effort)
@@ -69,9 +76,10 @@ def teach(folder: Path, bundle: Path, options: Options | None = None) -> None:
         export_recognizer(network, draft, spec, Samples(footage, footage.labels), compared)
         if export_units(units, draft):
             (draft / CHECKS).write_text(checks.model_dump_json(indent=2), encoding="utf-8")
+            renew_notes(draft, rules := rules.with_checks(checks))
             write_step_pictures(draft, steps, (unit.examples for unit in units))
     console.print(findings.evidence())
-    print(*false_alarm_estimate(rules), sep="\n")
+    print(*advice(rules), sep="\n")
     for doubt in findings.doubts():
         warning(doubt)
     console.print(f"Wrote {bundle}, revision {rules.revision}. Read {bundle / 'report.html'} next.")

@@ -15,6 +15,8 @@ from prego_edge.core.observations import StepSeen
 from tests.support.broker_fixtures import wait_until
 from tests.support.stub_models import RUNS, STEPS, StubModel, make_run
 
+ENOUGH_TO_FIT = [make_run(str(number), STEPS) for number in range(20)]
+
 
 @pytest.fixture
 def start(tmp_path):
@@ -42,7 +44,7 @@ def wait_for_state(anticipator, state):
 
 
 def test_steps_carry_the_models_score_before_the_fit_is_done(start):
-    _, anticipator, monitor = start(runs=RUNS * 6, seconds=0.1)
+    _, anticipator, monitor = start(runs=ENOUGH_TO_FIT, seconds=0.1)
     for index, step in enumerate(STEPS[:3]):
         assert anticipator.wait_ready(60)
         assert see(monitor, step)[0].scores["llm"] == index
@@ -50,7 +52,7 @@ def test_steps_carry_the_models_score_before_the_fit_is_done(start):
 
 
 def test_the_fit_ends_in_the_background(start):
-    _, anticipator, _ = start()
+    _, anticipator, _ = start(runs=ENOUGH_TO_FIT)
     fusion = wait_until(lambda: anticipator.status().fusion)
     assert anticipator.wait_ready(60)
     assert anticipator.forecast(Situation(None, None, ())).fusion == fusion
@@ -125,7 +127,7 @@ def test_a_refused_allocation_is_retried_with_growing_gaps_while_the_graph_judge
 
 def test_a_fit_that_keeps_crashing_is_given_up_and_live_steps_are_scored(start, monkeypatch):
     monkeypatch.setattr(live, "FIT_TRIES", 1)
-    _, anticipator, monitor = start(crashes_in_fit=True)
+    _, anticipator, monitor = start(runs=ENOUGH_TO_FIT, crashes_in_fit=True)
     wait_until(lambda: (status := anticipator.status()).failures and status.state == "ready")
     for step in STEPS:
         assert anticipator.wait_ready(60)

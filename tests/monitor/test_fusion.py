@@ -70,7 +70,7 @@ def knows_the_round(situation):
 
 
 def test_a_model_that_predicts_left_out_runs_gets_weight_and_catches_more():
-    rules, asked = rules_from(*rotations(7)), []
+    rules, asked = rules_from(*rotations(21)), []
     fusion = fit_fusion(rules, lambda situation: asked.append(situation) or knows_the_round(situation))
     assert {situation.without for situation in asked} == set(rotations(7))
     assert all(situation.without.startswith("".join(situation.steps)) for situation in asked)
@@ -85,17 +85,22 @@ def test_under_three_runs_cannot_give_a_model_weight(runs):
     assert fit_fusion(rules_from(*rotations(runs)), knows_the_round).weight == 0
 
 
+def test_too_few_runs_to_back_the_budget_give_even_a_good_model_no_weight():
+    assert fit_fusion(rules_from(*rotations(14)), knows_the_round).weight == 0
+    assert fit_fusion(rules_from(*rotations(14), budget=0.1), knows_the_round).weight > 0
+
+
 def test_a_model_that_guesses_gets_no_weight():
     chance = random.Random(0)
     guess = lambda _: Forecast({step: chance.expovariate(0.3) for step in "abcdefg"})  # noqa: E731
-    assert fit_fusion(rules_from(*rotations(7)), guess).weight == 0
+    assert fit_fusion(rules_from(*rotations(21)), guess).weight == 0
 
 
 def test_a_model_that_predicts_well_but_would_catch_nothing_gets_no_weight():
     def faintly(situation):
-        return Forecast({step: value / 8 for step, value in knows_the_round(situation).surprise.items()})
+        return Forecast({step: value / 800 for step, value in knows_the_round(situation).surprise.items()})
 
-    assert fit_fusion(rules_from(*rotations(7)), faintly).weight == 0
+    assert fit_fusion(rules_from(*rotations(21)), faintly).weight == 0
 
 
 class TestThePapersRule:

@@ -60,7 +60,7 @@ def test_the_file_shows_what_was_learned_and_how_firmly(tmp_path):
     write_procedure(tmp_path, [run(steps) for steps in ("abcada", "bacad", "abcada")])
     text = (tmp_path / "procedure.yaml").read_text()
     assert "Learned from 3 correct runs, in varying order." in text
-    assert "In 3 of 3 runs (required), 2 to 3 times." in text
+    assert "In 3 of 3 runs (required), and taken up again up to 3 steps later." in text
     assert "In either order with [b]." in text
     assert "may be chance" in text
 
@@ -84,7 +84,7 @@ def test_edits_and_comments_survive_teaching_again(bundle, tmp_path):
     edit(bundle, "      c:\n", "      # only in winter\n      c:\n        count: 2-3  # drawing 12\n")
     edit(bundle, "      e:\n", "      'no':\n        after: e\n      e:\n")
     check(bundle)
-    revision = load_rules(Bundle.open(bundle)).revision
+    stated = load_rules(Bundle.open(bundle)).stated.full_revision()
     for _ in range(2):
         rules = learn_bundle(write_lists(tmp_path / "new.jsonl", "abccdeg"), bundle)
     text = (bundle / "procedure.yaml").read_text()
@@ -93,8 +93,12 @@ def test_edits_and_comments_survive_teaching_again(bundle, tmp_path):
         1,
         1,
     ]
-    assert rules.revision == revision == load_rules(Bundle.open(bundle)).revision
-    assert revision.startswith("B-")
+    assert "      # only in winter\n      c:\n" in text
+    assert "        count: 2-3  # drawing 12\n" in text
+    assert "revision: B  # signed off\n" in text
+    assert rules.stated.full_revision() == stated
+    assert rules.revision == load_rules(Bundle.open(bundle)).revision
+    assert rules.revision.startswith("B-")
     assert (rules.alarm_budget, set(rules.steps)) == (0.02, {*"abcdeg", "no"})
 
 
@@ -156,8 +160,8 @@ def test_step_lists_do_not_overwrite_a_recognizer(bundle, tmp_path):
 
 names = st.text(
     st.characters(max_codepoint=0x2FF, exclude_characters="\xa0"), min_size=1, max_size=12
-).filter(lambda name: name == name.strip()) | st.sampled_from(
-    ["null", "no", "1.50", "a: b", "#: x", "[a]", "- a", "a\nb: c", "<<", "a\u2028b", "👩‍🔬", "=", "'"]
+).filter(lambda name: name == " ".join(name.split())) | st.sampled_from(
+    ["null", "no", "1.50", "a: b", "#: x", "[a]", "- a", "a\nb: c", "<<", "👩‍🔬", "=", "'"]
 )
 
 
@@ -247,3 +251,46 @@ def test_teaching_again_refuses_a_rule_on_what_was_renamed(bundle, tmp_path, ste
 def test_an_optional_step_outlasts_new_runs_that_lack_it(bundle, tmp_path):
     edit(bundle, "      c:\n", "      c:\n        optional: true\n")
     assert "c" in learn_bundle(write_lists(tmp_path / "new.jsonl", "abdef"), bundle).steps
+
+
+def test_a_run_that_is_labelled_as_faulty_is_not_learned_from(tmp_path):
+    runs = write_lists(tmp_path / "runs.jsonl", *[RIGID] * 3)
+    good, faulty = (
+        runs.read_text(),
+        {"run": "x", "steps": [{"step": step} for step in "abdef"], "missing": ["c"]},
+    )
+    runs.write_text(good + json.dumps(faulty))
+    assert "run 'x' is not learned from" in export("procedure", runs, "-o", tmp_path / "bundle").stderr
+    assert len(load_rules(Bundle.open(tmp_path / "bundle")).runs) == 3
+    faulty["steps"][2]["mistake"] = "skip"
+    runs.write_text(good + json.dumps(faulty))
+    with pytest.raises(PregoError, match=r"runs.jsonl:4: run 'x' is labelled with a mistake"):
+        learn_bundle(runs, tmp_path / "bundle")
+
+
+def test_deleting_a_step_is_explained_and_an_empty_rule_is_refused(bundle):
+    edit(bundle, "      c:\n", "")
+    assert any("[c]" in line and "retired: true" in line for line in check(bundle))
+    line = edit(bundle, "      d:\n", "      d:\n        count:\n")
+    with pytest.raises(PregoError, match=rf"procedure.yaml:{line}: count: is empty"):
+        check(bundle)
+
+
+def test_check_renews_the_notes_and_changes_nothing_else(bundle):
+    def own_lines():
+        return [line for line in (bundle / "procedure.yaml").read_text().split("\n") if "#:" not in line]
+
+    edit(bundle, "      c:\n", "      c:   {optional: yes}   # winter\n")
+    before = own_lines()
+    check(bundle)
+    assert own_lines() == before
+    assert "# winter\n        #: In 5 of 5 runs (optional)" in (bundle / "procedure.yaml").read_text()
+    assert Bundle.open(bundle)
+
+
+def test_questions_are_printed_and_answered_at_the_terminal(tmp_path):
+    runs, bundle = write_lists(tmp_path / "runs.jsonl", "abc"), tmp_path / "bundle"
+    assert "Must 'a' come before 'b'?" in export("procedure", runs, "-o", bundle).stdout
+    said = export("check", bundle, "--ask", input="n\n").stdout
+    assert "+ default: b: may_precede: [a]" in said
+    assert replay(bundle, write_lists(tmp_path / "build.jsonl", "bac"))[-1]["result"] == "pass"

@@ -5,6 +5,7 @@ import pytest
 
 from prego_edge.bundle import Bundle
 from prego_edge.core.graph.rules import learn
+from prego_edge.core.graph.stated import StatedRules
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.vision.inference.recognizer import load_recognizer
 from prego_edge.vision.perception import load_perception
@@ -12,6 +13,7 @@ from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
 from prego_export.report import Trial, write_report
 from prego_export.report.diagram import lay_out
+from prego_export.report.procedure import renew_report
 from tests.support.colour_fixtures import STEPS, write_colour_clip
 
 SECONDS = 2.0
@@ -95,6 +97,21 @@ def test_names_stay_text_and_nothing_is_fetched(report):
     assert name in page.text
     assert "script" not in page.tags
     assert not page.attributes & {"src", "href", "onload"}
+
+
+def test_an_edit_renews_the_revision_and_the_graph(report, tmp_path):
+    _, before = report()
+    taught = learn([timed_run(str(number), STEPS) for number in range(5)])
+    renew_report(tmp_path, taught)
+    assert Page(tmp_path / "report.html").text == before.text
+    stated = {"revision": "<B>", "procedures": {"default": {"steps": {STEPS[1]: {"optional": True}}}}}
+    edited = taught.restated(StatedRules.model_validate(stated))
+    renew_report(tmp_path, edited)
+    after = Page(tmp_path / "report.html")
+    assert (after.text.count(taught.revision), after.text.count(edited.revision)) == (0, 2)
+    assert after.text.count("edited after teaching") == 1
+    assert after.text.count("Runs that were not trained on") == 1
+    assert (tmp_path / "report.html").read_text().count('<rect class="optional"') == 1
 
 
 def test_steps_in_free_order_stand_side_by_side():

@@ -28,6 +28,7 @@ from prego_edge.system.files import (
 FORMAT = 1
 MANIFEST = "manifest.json"
 PROCEDURE = "procedure.yaml"
+RECOGNIZER = "recognizer.json"
 # A whole new bundle, inside the old one, whose files are being moved into their places.
 INCOMING = ".prego-incoming"
 

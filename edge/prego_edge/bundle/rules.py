@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from prego_edge.bundle import PROCEDURE, Bundle
+from prego_edge.bundle import PROCEDURE, RECOGNIZER, Bundle
 from prego_edge.bundle.runfile import read_runs
 from prego_edge.core.graph.learner import MAX_NODES
 from prego_edge.core.graph.rules import Rules
@@ -19,8 +19,14 @@ CHECKS = "checks.json"
 
 def load_rules(bundle: Bundle) -> Rules:
     runs = bundle_runs(bundle)
-    checks = bundle.read(CHECKS, PartChecks) if bundle.has(CHECKS) else None
-    return Rules(runs, read_stated(bundle.file(PROCEDURE), runs), checks)
+    return Rules(runs, read_stated(bundle.file(PROCEDURE), runs), bundle_checks(bundle))
+
+
+def bundle_checks(bundle: Bundle) -> PartChecks | None:
+    """None for a bundle that has no recognizer, and so judges step lists."""
+    if bundle.has(CHECKS):
+        return bundle.read(CHECKS, PartChecks)
+    return PartChecks() if bundle.has(RECOGNIZER) else None
 
 
 def bundle_runs(bundle: Bundle) -> list[Run]:
@@ -59,12 +65,15 @@ def _problems(
         size += rule.nodes
         if size > MAX_NODES:
             yield ("steps", step), f"over the limit of {MAX_NODES:,} steps in a procedure, counting repeats"
-        if recognized is not None and step not in recognized and not rule.tool:
+        if recognized is not None and step not in recognized and not (rule.tool or rule.retired):
             advice = _nearest(step, recognized) or "; teach it, or write 'tool: true' if a tool reports it"
             yield ("steps", step), f"the recognizer never learned '{step}'{advice}"
-        for place, earlier in enumerate(rule.after or ()):
-            if earlier not in steps:
-                yield ("steps", step, "after", place), f"after: no step '{earlier}'{_nearest(earlier, steps)}"
+        for key in ("after", "must_follow", "may_precede", "alternates_with"):
+            for place, other in enumerate(getattr(rule, key) or ()):
+                if other not in steps:
+                    yield ("steps", step, key, place), f"{key}: no step '{other}'{_nearest(other, steps)}"
+        for other in set(rule.earlier).intersection(rule.may_precede or ()):
+            yield ("steps", step, "may_precede"), f"may_precede: '{step}' is also stated to follow '{other}'"
         for place, variant in enumerate(rule.variants or ()):
             if variant not in variants:
                 advice = _nearest(variant, variants) or "; list it under the procedure's 'variants'"

@@ -1,5 +1,6 @@
 """A run: a recorded build, as a list of steps."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ MAX_NAME = 500
 
 def _as_it_reads(name: str) -> str:
     """Names that look the same are the same, however an editor encoded their accents and spaces."""
-    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
+    return re.sub(r"(?:[^\S\n]|[\u200b\ufeff])+", " ", unicodedata.normalize("NFC", name)).strip() or name
 
 
 Name = Annotated[

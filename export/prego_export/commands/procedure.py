@@ -15,9 +15,9 @@ def command(
     ] = None,
 ) -> None:
     """Learn a procedure from step lists, into a bundle without a recognizer."""
-    from prego_export.procedure.false_alarm_estimate import false_alarm_estimate
+    from prego_export.procedure.false_alarm_estimate import advice
     from prego_export.procedure.learn import learn_bundle
 
     rules = learn_bundle(runs, output, alarm_budget)
-    print(*false_alarm_estimate(rules), sep="\n")
+    print(*advice(rules), sep="\n")
     print(f"Wrote {output}, revision {rules.revision}. Its rules are in procedure.yaml, to read and edit.")

@@ -1,12 +1,12 @@
 """Check an engineer's edit of `procedure.yaml`, show what it changes, and seal it."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from prego_edge.bundle import MANIFEST, PROCEDURE, Bundle, strangers_in, writing_bundle
-from prego_edge.bundle.rules import bundle_runs, read_stated
+from prego_edge.bundle.rules import bundle_checks, bundle_runs, read_stated
 from prego_edge.core.events import MistakeEvent
 from prego_edge.core.graph.habit import evenly
 from prego_edge.core.graph.rules import Rules
@@ -18,17 +18,24 @@ from prego_edge.player import replay_run
 from prego_edge.system.yamlfile import YamlFile
 from prego_edge.vision.inference.spec import SPEC, RecognizerSpec
 from prego_export.evaluation import judge
+from prego_export.procedure.answers import open_questions
 from prego_export.procedure.limits import check_size
+from prego_export.procedure.notes import flow
 from prego_export.procedure.text import stated_lines
-from prego_export.procedure.write import SEALED
+from prego_export.procedure.write import SEALED, refuse_blank_rules, renew_notes
 from prego_export.splice import splices
 
 MOST_LISTED = 10
 TRIAL_STEPS = 10_000  # in the runs that are altered to see what is caught
 
 
-def check(folder: Path, *, seal: bool = True) -> list[str]:
-    """`folder` is a bundle, or holds only a `procedure.yaml`. Returns lines for the engineer."""
+def check(
+    folder: Path, *, seal: bool = True, renew: Callable[[Path, Rules], None] | None = None
+) -> list[str]:
+    """`folder` is a bundle, or holds only a `procedure.yaml`. Returns lines for the engineer.
+
+    `renew` brings other files of the draft bundle up to the edited rules.
+    """
     is_new = (folder / PROCEDURE).is_file() and not (folder / MANIFEST).exists()
     if is_new and (others := strangers_in(folder)):
         raise PregoError(f"{others[0]}: to become a bundle, a folder must hold {PROCEDURE} and nothing else")
@@ -37,20 +44,28 @@ def check(folder: Path, *, seal: bool = True) -> list[str]:
     recognized = bundle.read(SPEC, RecognizerSpec).steps if bundle and bundle.has(SPEC) else None
     stated = read_stated(folder / PROCEDURE, runs, recognized)
     check_size(runs, stated, folder / PROCEDURE)
-    edited = Rules(runs, stated)
+    refuse_blank_rules(YamlFile(folder / PROCEDURE))
+    edited = Rules(runs, stated, bundle_checks(bundle) if bundle else None)
     sealed = (
         YamlFile(bundle.file(SEALED)).parse(StatedRules) if bundle and bundle.has(SEALED) else StatedRules()
     )
 
     lines = list(_rule_changes(sealed, edited)) or ["No rule has changed."]
     if runs:
-        before = Rules(runs, sealed)
-        lines += [*_effect_on_runs(before, edited), *_effect_on_mistakes(before, edited)]
+        before = edited.restated(sealed)
+        lines += _deleted_steps(sealed, edited)
+        lines += [
+            *_effect_on_runs(before, edited),
+            *_effect_on_mistakes(before, edited),
+            *open_questions(edited),
+        ]
     if not seal:
         return [*lines, f"Revision {edited.revision} is valid, but not sealed."]
     with writing_bundle(folder, based_on=bundle) as draft:
-        for name in (PROCEDURE, SEALED):
-            shutil.copyfile(folder / PROCEDURE, draft / name)
+        shutil.copyfile(folder / PROCEDURE, draft / PROCEDURE)
+        renew_notes(draft, edited)
+        if renew:
+            renew(draft, edited)
     return [*lines, f"Sealed {folder} as revision {edited.revision}."]
 
 
@@ -58,6 +73,19 @@ def _rule_changes(sealed: StatedRules, edited: Rules) -> Iterator[str]:
     old, new = (dict.fromkeys(_listing(statement, edited)) for statement in (sealed, edited.stated))
     yield from (f"- {line}" for line in old if line not in new)
     yield from (f"+ {line}" for line in new if line not in old)
+
+
+def _deleted_steps(sealed: StatedRules, edited: Rules) -> Iterator[str]:
+    for name, procedure in edited.procedures.items():
+        listed = sealed.procedures[name].steps if name in sealed.procedures else {}
+        gone = [
+            step for step in procedure.learner.steps if step in listed and step not in procedure.stated.steps
+        ]
+        if gone:
+            yield (
+                f"Deleting {flow(gone[:MOST_LISTED])} from {name} changes nothing, because the runs have it. "
+                "To retire a step, keep its name and write 'retired: true' under it."
+            )
 
 
 def _listing(statement: StatedRules, rules: Rules) -> Iterator[str]:

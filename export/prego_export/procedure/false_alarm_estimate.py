@@ -7,7 +7,9 @@ from prego_edge.core.graph.rules import Procedure, Rules
 from prego_edge.core.graph.stated import UNNAMED
 from prego_edge.core.wording import counted
 from prego_export.evaluation import Judged, judge_left_out
+from prego_export.procedure.answers import open_questions
 from prego_export.procedure.notes import describe
+from prego_export.procedure.odd_runs import odd_runs
 
 # Of very many runs, enough are left out for the budget to allow five alarms.
 FEWEST_TRIALS, TRIALS_PER_ALARM = 100, 5
@@ -23,6 +25,11 @@ def false_alarm_estimate(rules: Rules) -> list[str]:
         size = counted(len(procedure.steps), "step")
         paragraphs.append(f"{title} has {size}{_basis(procedure, own, rules.alarm_budget)}")
     return paragraphs
+
+
+def advice(rules: Rules) -> list[str]:
+    """All that the engineer should know after learning: the false alarms, odd runs and open questions."""
+    return [*false_alarm_estimate(rules), *odd_runs(rules), *open_questions(rules)]
 
 
 def _basis(procedure: Procedure, results: Sequence[Judged], budget: float) -> str:

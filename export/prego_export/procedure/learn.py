@@ -8,8 +8,10 @@ from prego_edge.core.graph.rules import Rules
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 from prego_edge.vision.inference.spec import SPEC
+from prego_export.labels.chapters import join_runs
 from prego_export.procedure.limits import Size
 from prego_export.procedure.write import write_procedure
+from prego_export.progress import warning
 
 
 def learn_bundle(runs: Path, bundle: Path, alarm_budget: float | None = None) -> Rules:
@@ -25,5 +27,17 @@ def read_correct_runs(path: Path) -> list[Run]:
     runs, size = [], Size()
     for line, run in numbered_runs(path):
         size.add_run(f"{path}:{line}", run)
-        runs.append(run)
-    return runs
+        if kinds := sorted({step.mistake for step in run.steps if step.mistake}):
+            raise PregoError(
+                f"{path}:{line}: run '{run.run}' is labelled with a mistake ({', '.join(kinds)}); "
+                "teach correct runs only, and give this one to `prego-export evaluate`"
+            )
+        if run.missing:
+            warning(
+                f"{path}:{line}: run '{run.run}' is not learned from: '{run.missing[0]}' is missing in it"
+            )
+        else:
+            runs.append(run)
+    if not runs:
+        raise PregoError(f"{path}: every run has steps labelled as missing; teach correct runs only")
+    return join_runs(runs)

@@ -1,12 +1,14 @@
-"""What was learned about a procedure and each of its steps, in words."""
+"""What a station enforces of a procedure and each of its steps, in words."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import yaml
 
 from prego_edge.core.graph.budget import ORDER_SHARE, enough_evidence
+from prego_edge.core.graph.graph import Graph
+from prego_edge.core.graph.questions import Question, questions
 from prego_edge.core.graph.rules import Procedure
 from prego_edge.core.wording import counted
 
@@ -16,52 +18,89 @@ MOST_NAMED = 4
 
 
 class Notes:
+    """The roles and orders are read from the graphs that judge, so they hold for each variant."""
+
     def __init__(self, procedure: Procedure) -> None:
-        self._procedure = procedure
-        self._tally = procedure.learner.tally
-        self._graph = replace(procedure.learner.graph(None), alarm_budget=procedure.graph().alarm_budget)
-        self._either_way = self._tally.either_way
-        follows = self._graph.follows.astype(np.float32)
-        self._direct = self._graph.follows & (follows @ follows == 0)
-        self._variants: dict[str | None, set[str]] = {}
-        for run in procedure.examples:
-            self._variants.setdefault(run.variant, set()).update(run.names)
+        self._procedure, self._learner = procedure, procedure.learner
+        self._either_way = self._learner.tally.either_way
+        self._graphs = procedure.graphs()
+        self._questions: dict[str, list[Question]] = defaultdict(list)
+        for question in questions(procedure):
+            self._questions[question.later].append(question)
 
     def on_procedure(self) -> Iterator[str]:
-        if self._tally.runs:
-            enough = enough_evidence(self._graph.alarm_budget, ORDER_SHARE)
+        if self._learner.tally.runs:
+            enough = enough_evidence(self._graphs[0].alarm_budget, ORDER_SHARE)
             yield f"Learned from {describe(self._procedure)}."
             yield f"The evidence of the orders that a cycle breaks adds up; {enough:.1f} is an alarm."
-        if variants := [name for name in self._variants if name]:
+        if variants := list(dict.fromkeys(run.variant for run in self._procedure.examples if run.variant)):
             yield f"Variants in the runs: {flow(variants)}"
 
     def on_step(self, step: str) -> Iterator[str]:
-        graph, tally = self._graph, self._tally
-        if step not in graph.occurrences:
+        if step not in self._learner.steps:
             return
-        first, *_ = nodes = graph.occurrences[step]
-        variants = [name for name, steps in self._variants.items() if step in steps]
-        is_part = None not in variants and len(variants) < len(self._variants)
-        role = "required" if graph.required[first] else "usual" if graph.usual[first] else "optional"
-        if is_part:
-            role = (
-                f"variants {flow(variants)}"
-                if len(variants) <= MOST_VARIANTS
-                else f"{len(variants)} variants"
-            )
-        yield f"In {tally.having[first]:.0f} of {counted(tally.runs, 'run')} ({role}), {self._times(nodes)}."
-        if len(earlier := np.flatnonzero(self._direct[first])):
-            evidence = "evidence " + ", ".join(f"{graph.order[first, node]:.1f}" for node in earlier)
-            strength = "enforced" if graph.binding[first, earlier].all() else "may be chance"
-            yield f"after: {flow(graph.names(earlier))}  {NOTE} {evidence}: {strength}"
-        if free := graph.names(np.flatnonzero(self._either_way[first])):
+        alike: dict[tuple[str, ...], list[str | None]] = defaultdict(list)
+        for graph in self._graphs:
+            lines = (_role(graph, step), *_order(graph, step))
+            alike[lines].append(graph.variant)
+        whole, tally = self._procedure.graph(), self._learner.tally
+        nodes = [node for node in whole.occurrences[step] if node < len(tally.having)]
+        seen = f"In {tally.having[nodes[0]]:.0f} of {counted(tally.runs, 'run')}"
+        if len(alike) == 1:
+            ((role, *order),) = alike
+            yield from (f"{seen} ({role}), {self._times(step, nodes)}.", *order)
+        else:
+            yield f"{seen}, {self._times(step, nodes)}."
+            for (role, *order), variants in list(alike.items())[:MOST_VARIANTS]:
+                yield from (f"In {_variants(variants)}: {role}.", *order)
+            if len(alike) > MOST_VARIANTS:
+                yield "Its rules differ again in further variants."
+        if step in whole.anytime:
+            yield "It has no fixed place."
+        elif free := whole.names(np.flatnonzero(self._either_way[nodes[0]])):
             others = flow(free) if len(free) <= MOST_NAMED else f"{len(free)} other steps"
             yield f"In either order with {others}."
+        for earlier, _ in self._questions[step]:
+            answer = flow([earlier])
+            yield f"{ask(earlier, step)} Yes: must_follow: {answer}  No: may_precede: {answer}"
 
-    def _times(self, nodes: list[int]) -> str:
-        having = self._tally.having[nodes]
+    def _times(self, step: str, nodes: list[int]) -> str:
+        if (reach := self._learner.returns.reach.get(step)) is not None:
+            return f"and taken up again up to {counted(max(reach, 1), 'step')} later"
+        having = self._learner.tally.having[nodes]
         least, most = int((having == having[0]).sum()), len(nodes)
-        return "once" if most == 1 else f"{most} times" if least == most else f"{least} to {most} times"
+        times = "once" if most == 1 else f"{most} times" if least == most else f"{least} to {most} times"
+        return f"{times}, each of which is counted" if step in self._learner.repeats.counted else times
+
+
+def _role(graph: Graph, step: str) -> str:
+    first = graph.occurrences[step][0]
+    if graph.forbidden[first]:
+        return "not allowed"
+    if not graph.required[first]:
+        return "usual, but not enforced" if graph.usual[first] else "optional"
+    times = int(graph.required[graph.occurrences[step]].sum())
+    return "required" if times == 1 else f"required {times} times"
+
+
+def _order(graph: Graph, step: str) -> Iterator[str]:
+    first = graph.occurrences[step][0]
+    earlier = np.flatnonzero(graph.direct[first] & graph.follows[first])
+    evidence = graph.order[first, earlier]
+    if np.isfinite(evidence).any():
+        amounts = ", ".join(f"{each:.1f}" if np.isfinite(each) else "stated" for each in evidence)
+        strength = "enforced" if graph.binding[first, earlier].all() else "may be chance"
+        yield f"after: {flow(graph.names(earlier))}  {NOTE} evidence {amounts}: {strength}"
+
+
+def _variants(variants: list[str | None]) -> str:
+    named = [name for name in variants if name]
+    parts = [f"variants {flow(named)}" if len(named) <= MOST_VARIANTS else f"{len(named)} variants"]
+    return " and ".join(parts * bool(named) + ["builds of no variant"] * (None in variants))
+
+
+def ask(earlier: str, later: str) -> str:
+    return f"Must {earlier!r} come before {later!r}?"
 
 
 def describe(procedure: Procedure) -> str:

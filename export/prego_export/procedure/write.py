@@ -1,5 +1,6 @@
 """Learn the rules of a draft bundle, keeping what the engineer stated in the bundle before it."""
 
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,15 @@ from prego_edge.bundle.rules import RUNS, check_statement
 from prego_edge.bundle.runfile import read_runs, write_runs
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, StatedRules, StatedStep
+from prego_edge.core.places import PartChecks
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 from prego_edge.system.files import read_text
 from prego_edge.system.yamlfile import MAX_BYTES, YamlFile
 from prego_export.procedure.limits import check_size
-from prego_export.procedure.text import Remarks, procedure_text, remarks_in
+from prego_export.procedure.notes import NOTE
+from prego_export.procedure.odd_runs import refuse_partial_runs
+from prego_export.procedure.text import Remarks, procedure_text, remarks_in, with_notes_renewed
 
 SEALED = "procedure.sealed"  # procedure.yaml as it was last sealed, for showing what an edit changes
 
@@ -33,12 +37,34 @@ def write_procedure(
     if alarm_budget is not None:
         check_budget(alarm_budget)
         statement = statement.model_copy(update={"alarm_budget": alarm_budget})
-    rules = Rules(map(unlabelled, runs), statement)
-    text = procedure_text(rules, remarks)
-    for name in (PROCEDURE, SEALED):
-        (draft / name).write_text(text, encoding="utf-8")
+    rules = Rules(map(unlabelled, runs), statement, None if recognized_steps is None else PartChecks())
+    refuse_partial_runs(rules)
+    write_text(draft, procedure_text(rules, remarks))
     write_runs(draft / RUNS, rules.runs)
     return rules
+
+
+def write_text(draft: Path, text: str) -> None:
+    for name in (PROCEDURE, SEALED):
+        (draft / name).write_text(text, encoding="utf-8")
+
+
+def renew_notes(draft: Path, rules: Rules) -> None:
+    """Bring the notes in a draft's `procedure.yaml` up to `rules`, and note that file as the sealed one."""
+    text = read_text(draft / PROCEDURE, MAX_BYTES)
+    if NOTE in text and (renewed := with_notes_renewed(text, rules)) != text:
+        write_text(draft, renewed)
+    else:
+        shutil.copyfile(draft / PROCEDURE, draft / SEALED)
+
+
+def refuse_blank_rules(file: YamlFile) -> None:
+    """A rule whose value was forgotten would not hold. `file` has been parsed as stated rules."""
+    for name, procedure in (file.data.get("procedures") or {}).items():
+        for step, rules in ((procedure or {}).get("steps") or {}).items():
+            for key in (key for key, value in (rules or {}).items() if value is None):
+                advice = "give it a value, or remove it" + "; for none, write []" * (key == "after")
+                raise file.error(("procedures", name, "steps", step, key), f"{key}: is empty; {advice}")
 
 
 def check_budget(alarm_budget: float) -> None:
@@ -56,6 +82,7 @@ def previous_edits(
         return StatedRules(), {}
     file = YamlFile(bundle / PROCEDURE)
     statement = file.parse(StatedRules)
+    refuse_blank_rules(file)
     earlier = read_runs(bundle / RUNS) if (bundle / RUNS).is_file() else []
     procedures = {}
     for name, stated in statement.procedures.items():
@@ -79,7 +106,7 @@ def _refuse_orphans(
         raise file.error(("procedures", name), f"no run is of '{name}' any more; rename or remove it here")
     gone = {step for run in earlier for step in run.names} - steps
     for step, rule in edits.steps.items():
-        if step in gone and not (rule.optional or rule.tool or rule.variants):
+        if step in gone and not (rule.optional or rule.tool or rule.variants or rule.retired):
             advice = "rename or remove it here, or write 'optional: true'"
             raise file.error(("procedures", name, "steps", step), f"no run has '{step}' any more; {advice}")
 

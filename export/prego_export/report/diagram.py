@@ -40,12 +40,13 @@ class Diagram:
 
 
 def lay_out(graph: Graph) -> Diagram:
-    before = _closure(graph.binding | graph.follows)
+    allowed = ~graph.forbidden
+    before = _closure((graph.binding | graph.follows) & allowed & allowed[:, None])
     direct = before & ~_two_hops(before)
     depth = np.zeros(len(graph.nodes), int)
     for node in np.argsort(before.sum(axis=1)):
         depth[node] = depth[before[node]].max(initial=-1) + 1
-    levels = [np.flatnonzero(depth == level) for level in np.unique(depth)]
+    levels = [np.flatnonzero((depth == level) & allowed) for level in np.unique(depth)]
     rows = [level[first : first + COLUMNS] for level in levels for first in range(0, len(level), COLUMNS)]
     boxes = {
         node: Box(

@@ -23,17 +23,29 @@ def apply_stated(learned: Graph, stated: StatedProcedure, variants: bool) -> Gra
         else:
             surplus[step] = _state_presence(graph, nodes, rule, learned.cost_of_repeat.get(step))
     optional = barred | {step for step, rule in rules.items() if rule and rule.optional}
+    _lift_orders(graph, stated)
     _state_order(graph, stated, optional)
     stated_parts = {step for step, rule in stated.steps.items() if rule.variants or rule.optional is not None}
     ruled = {
         step for step, rule in stated.steps.items() if rule.has_rules or step not in learned.cost_of_repeat
     }
     others_parts = (graph.others_parts - stated_parts) | barred
-    return replace(graph, cost_of_repeat=surplus, others_parts=others_parts, stated=frozenset(ruled))
+    returns = {step: (0.0,) for step, rule in stated.steps.items() if rule.anytime and not rule.count}
+    return replace(
+        graph,
+        cost_of_repeat=surplus,
+        cost_of_return={**graph.cost_of_return, **returns},
+        anytime=graph.anytime.union(returns),
+        partners=stated.partners(),
+        others_parts=others_parts,
+        stated=frozenset(ruled),
+    )
 
 
 def _in_variant(rule: StatedStep, variant: str | None, variants: bool) -> StatedStep | None:
     """The rule as it applies to one variant; None if that variant must not have the step."""
+    if rule.retired:
+        return None
     if rule.variants is None or not variants:
         return rule
     if variant is None:
@@ -86,9 +98,21 @@ def _excuse(graph: Graph, nodes: list[int]) -> None:
     graph.needs[:, nodes] = 0
 
 
+def _lift_orders(graph: Graph, stated: StatedProcedure) -> None:
+    """Drop the learned orders that the engineer has replaced or denied."""
+    for step, rule in stated.steps.items():
+        nodes = graph.occurrences.get(step, [])
+        denied = [node for each in rule.may_precede or () for node in graph.occurrences.get(each, [])]
+        for evidence in graph.order, graph.needs:
+            evidence[np.ix_(nodes, denied)] = 0
+            if rule.after is not None or rule.anytime:
+                evidence[nodes] = 0
+            if rule.anytime:
+                evidence[:, nodes] = 0
+
+
 def _state_order(graph: Graph, stated: StatedProcedure, optional: set[str]) -> None:
-    """Replace the learned prerequisites of each step that has stated ones."""
-    ordered = {step: rule.after for step, rule in stated.steps.items() if rule.after is not None}
+    ordered = {step: rule.earlier for step, rule in stated.steps.items() if rule.earlier or rule.after == ()}
     if not ordered:
         return
     steps = {step: i for i, step in enumerate(dict.fromkeys([*graph.nodes, *stated.steps]))}
@@ -97,16 +121,17 @@ def _state_order(graph: Graph, stated: StatedProcedure, optional: set[str]) -> N
         direct[steps[step], [steps[name] for name in earlier if name in steps]] = True
     step_of = [steps[step] for step in graph.nodes]
     after = _closure(direct)[np.ix_(step_of, step_of)]
-    replaced = [step in ordered for step in graph.nodes]
-    graph.order[replaced] = graph.needs[replaced] = 0
 
     # Learned orders that close a circle with stated ones could never be kept.
     circular = _closure(after | (graph.order > 0)).T
     graph.order[circular] = graph.needs[circular] = 0
 
+    # `after` makes its steps required. `must_follow` says nothing of that.
+    prerequisites = {each for rule in stated.steps.values() for each in rule.after or ()}
     needed = np.zeros(len(graph.nodes), bool)
     for step, nodes in graph.occurrences.items():
-        needed[nodes[: graph.counted.get(step, 1)]] = step not in optional
+        is_needed = step not in optional and (step in prerequisites or graph.usual[nodes[0]])
+        needed[nodes[: graph.counted.get(step, 1)]] = is_needed
     graph.needs[after & needed] = np.inf
     inevitable = (after & needed)[graph.usual].any(axis=0)
     graph.cost_if_missing[inevitable], graph.usual[inevitable] = np.inf, True

@@ -6,6 +6,7 @@ has beyond about a tenth goes to habit.
 """
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,6 +41,7 @@ def habit_score(chance: float) -> float:
     return threshold(chance + (chance * HABIT_FROM_BUDGET**3) ** 0.25) if chance < 1 else 0.0
 
 
+@cache
 def enough_evidence(budget: float, share: float) -> float:
     """The evidence above which `rule_score` is an alarm."""
     spent = np.roots([HABIT_FROM_BUDGET**-3, 0, 0, 1, -budget])

@@ -1,6 +1,6 @@
 """The task graph of one procedure or variant: learned evidence, overruled by what is stated."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -38,8 +38,13 @@ class Graph:
     foreign: float
     # Steps that belong to other variants only.
     others_parts: frozenset[str]
-    # The steps with a stated count, and their least.
-    counted: Mapping[str, int] = field(default_factory=dict)
+    # The steps of which each report counts, and their least number.
+    counted: Mapping[str, int]
+    # Evidence against going back to a step, by the number of steps begun since. Further back is a repeat.
+    cost_of_return: Mapping[str, tuple[float, ...]]
+    # Steps that have no fixed place, and those that are stated to go back and forth with each step.
+    anytime: frozenset[str]
+    partners: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # Steps that the engineer has ruled on, so that neither habit nor a language model has a say.
     stated: frozenset[str] = frozenset()
     habit: Habit | None = None
@@ -71,6 +76,30 @@ class Graph:
     def required(self) -> Mask:
         """Ending without this node is a mistake on that evidence alone."""
         return self.cost_if_missing > budget.enough_evidence(self.alarm_budget, budget.ABSENCE_SHARE)
+
+    @cached_property
+    def forbidden(self) -> Mask:
+        """Doing this node is a mistake, wherever it comes."""
+        is_others = np.array([step in self.others_parts for step in self.nodes], bool)
+        return is_others | (
+            self.cost_if_present > budget.enough_evidence(self.alarm_budget, budget.PRESENCE_SHARE)
+        )
+
+    @cached_property
+    def direct(self) -> Mask:
+        """[b, a]: a belongs before b, and no step that every cycle has lies between them."""
+        before = (self.order > 0) & ~(self.forbidden[:, None] | self.forbidden)
+        links = before.astype(np.float32)
+        return before & (links[:, self.usual] @ links[self.usual] == 0)
+
+    def return_cost(self, step: str, begun_since: Collection[str]) -> float | None:
+        """Against going back to a step that is done. None where that is no return, but a repeat."""
+        costs, since = self.cost_of_return.get(step, ()), set(begun_since) - self.anytime
+        if step in self.anytime and costs[:1] == (0,):
+            return 0.0
+        if step in self.partners and since <= self.partners[step]:
+            return 0.0
+        return costs[len(since)] if len(since) < len(costs) else None
 
     @cached_property
     def habit_nodes(self) -> NDArray[np.int_]:

@@ -4,15 +4,18 @@ A rule is whatever no run broke: a came before b, c was there, d was done once. 
 chance. How many follows from the rules that only one or two runs broke (Good and Turing's argument).
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from prego_edge.core.graph.budget import evidence_against
+from prego_edge.core.graph.anytime import evidence_of_bounds, floating_nodes
+from prego_edge.core.graph.budget import ORDER_SHARE, enough_evidence, evidence_against
 from prego_edge.core.graph.graph import Graph, Mask, Values
 from prego_edge.core.graph.groups import order_between_groups
+from prego_edge.core.graph.repeats import CanCount, Repeats, find_repeats, find_returns
+from prego_edge.core.graph.stated import DEFAULT_BUDGET, StatedProcedure
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 
@@ -34,13 +37,15 @@ COINCIDENCE = 20
 Node = tuple[str, int]  # a step, and how often it was done before
 
 
-def nodes_of(run: Run, counted: Mapping[str, int]) -> list[Node]:
-    """Equal neighbours merge, unless their count is stated."""
+def nodes_of(run: Run, counted: Mapping[str, int], revisited: Collection[str] = ()) -> list[Node]:
+    """Equal neighbours merge, unless they are counted."""
     names = run.names
     last_place = {step: place for place, step in enumerate(names)}
     seen: dict[str, int] = {}
     nodes: list[Node] = []
     for place, step in enumerate(names):
+        if step in revisited and step in seen:
+            continue
         if step in counted or place == 0 or step != names[place - 1]:
             before = seen.get(step, 0)
             # One label may cover all four screws.
@@ -63,6 +68,9 @@ class Tally:
             after += row[:, None] > row
         return cls(len(places), (~np.isnan(places)).sum(axis=0).astype(float), after.astype(float))
 
+    def without_order_of(self, nodes: Mask) -> "Tally":
+        return Tally(self.runs, self.having, self.after * ~(nodes[:, None] | nodes))
+
     @property
     def unbroken(self) -> Mask:
         return (self.after > 0) & (self.after.T == 0)
@@ -76,7 +84,6 @@ class Freedom(NamedTuple):
     """How many free choices of each kind there seem to be, which few runs could pass off as rules."""
 
     order: float = CONCEALED_ORDERS
-    repeat_order: float = CONCEALED_ORDERS  # where a later occurrence of a step is involved
     omission: float = CONCEALED_STEPS
     addition: float = CONCEALED_STEPS
     repeat: float = CONCEALED_STEPS
@@ -87,13 +94,10 @@ def _freedom(tally: Tally, repeats: Mask) -> Freedom:
     if tally.runs < 2:
         return prior
     runs, both = np.full_like(having, tally.runs), tally.after + tally.after.T
-    firsts = np.ix_(~repeats, ~repeats)
     ragged, ragged_steps = _raggedness(having / runs), _raggedness((having / runs)[~repeats])
-    loose = _looseness(tally)
     additions = _near_misses(having * ~repeats, runs) * ragged_steps
     return Freedom(
-        prior.order + _near_misses(tally.after[firsts], both[firsts]) * loose,
-        prior.order + _near_misses(tally.after, both) * loose,
+        prior.order + _near_misses(tally.after, both) * _looseness(tally),
         prior.omission + _near_misses(runs - having, runs) * ragged_steps,
         prior.addition + additions,
         prior.repeat + _near_misses(having * repeats, runs) * ragged + REPEATS_PER_ADDITION * additions,
@@ -140,15 +144,26 @@ def _doubt(contested: Mask, runs: Values) -> Values:
 
 
 class GraphLearner:
-    def __init__(self, procedure: str, runs: Sequence[Run], counted: Mapping[str, int]) -> None:
-        self._procedure = procedure
-        self._nodes, self._places = _places([nodes_of(run, counted) for run in runs], procedure)
+    def __init__(
+        self, procedure: str, runs: Sequence[Run], stated: StatedProcedure, can_count: CanCount
+    ) -> None:
+        self._procedure, self._stated_counts = procedure, stated.counts()
+        found, free = find_repeats(runs, can_count), stated.free_to_return()
+        self.repeats = Repeats(
+            found.counted.difference(free, self._stated_counts),
+            found.revisited.union(free).difference(self._stated_counts),
+        )
+        counted = dict.fromkeys(self.repeats.counted, 1) | self._stated_counts
+        sequences = [nodes_of(run, counted, self.repeats.revisited) for run in runs]
+        self._nodes, self._places = _places(sequences, procedure)
+        self.returns = find_returns(runs, self.repeats.revisited)
         self._variants = np.array([run.variant for run in runs], object)
         self._repeats = np.array([times > 0 for _, times in self._nodes], bool)
         self.steps = tuple(step for step, times in self._nodes if not times)
         self.tally = Tally.of(self._places)
-        self.freedom = self._freedom_in_variant = _freedom(self.tally, self._repeats)
-        after = self.tally.after * ~(self._repeats[:, None] | self._repeats)
+        self._floating = self._find_floating(stated)
+        self.freedom = self._freedom_in_variant = self._freedom(self.tally)
+        after = self.tally.without_order_of(self._repeats | self._floating).after
         self._firm_order = order_between_groups(
             after, len(runs), float(_breaks(self.freedom.order, len(runs)))
         )
@@ -170,9 +185,10 @@ class GraphLearner:
         absence = usual * _evidence(freedom.omission + _doubt(usual & self._optional, backing), backing)
 
         support = np.maximum(whole.after * whole.unbroken, tally.after * tally.unbroken)
-        free = np.where(self._repeats[:, None] | self._repeats, freedom.repeat_order, freedom.order)
-        order = (support > 0) * _evidence(free + _doubt(tally.unbroken & self._swappable, support), support)
-        order = np.maximum(order, self._firm_order)
+        free = freedom.order + _doubt(tally.unbroken & self._swappable, support)
+        order = (support > 0) * _evidence(free, support)
+        order = self._around_floating(np.maximum(order, self._firm_order))
+        surplus = self._surplus(tally)
 
         others = (tally.having == 0) & self._parts & ~self._optional
         return Graph(
@@ -185,10 +201,48 @@ class GraphLearner:
             * _evidence(np.where(self._repeats, freedom.repeat, freedom.addition), tally.runs),
             cost_if_missing=absence,
             usual=usual,
-            cost_of_repeat=self._surplus(tally),
+            cost_of_repeat=surplus,
+            cost_of_return={step: self._return_costs(step, cost) for step, cost in surplus.items()},
+            counted=self._least_counts(tally) | self._stated_counts,
+            anytime=frozenset(steps[node] for node in np.flatnonzero(self._floating)),
             foreign=float(_evidence(self.freedom.addition, whole.runs)) if whole.runs else np.inf,
             others_parts=frozenset(steps[node] for node in np.flatnonzero(others & ~self._repeats)),
         )
+
+    def _find_floating(self, stated: StatedProcedure) -> Mask:
+        said = [stated.steps[step].anytime if step in stated.steps else None for step, _ in self._nodes]
+        yes, no = (np.array([each is answer for each in said], bool) for answer in (True, False))
+        found = floating_nodes(self._places, self.tally.without_order_of(self._repeats | yes).either_way)
+        return yes | (found & ~no)
+
+    def _freedom(self, tally: Tally) -> Freedom:
+        """That one step may come at any time says nothing of the others."""
+        return _freedom(tally.without_order_of(self._floating), self._repeats)
+
+    def _around_floating(self, order: Values) -> Values:
+        """A floating step has only those bounds that so many runs kept that they are enforced."""
+        bounds = evidence_of_bounds(self.tally.either_way, self.tally.having)
+        bounds = np.where(
+            self._floating, bounds * (bounds > enough_evidence(DEFAULT_BUDGET, ORDER_SHARE)), np.inf
+        )
+        return np.minimum(order, np.minimum(bounds[:, None], bounds))
+
+    def _return_costs(self, step: str, surplus: float) -> tuple[float, ...]:
+        if step in self.repeats.counted or step in self._stated_counts:
+            return ()
+        reach, near = self.returns.reach, min(surplus, self.returns.near)
+        if step in reach:
+            return (0.0,) * (reach[step] + 1) + (near,)
+        return (near, near) if reach else ()
+
+    def _least_counts(self, tally: Tally) -> dict[str, int]:
+        """How often each counted step was done, at least, by the runs that did it."""
+        having = dict(zip(self._nodes, tally.having, strict=True))
+        least = dict.fromkeys(self.repeats.counted, 1)
+        for (step, times), runs in having.items():
+            if step in least and times and runs == having[step, 0] > 0:
+                least[step] += 1
+        return least
 
     def _compare_variants(self, tallies: Iterable[Tally]) -> None:
         shown, runs = [], []
@@ -197,7 +251,7 @@ class GraphLearner:
             self._optional |= (tally.having > 0) & (tally.having < tally.runs)
             self._swappable |= tally.either_way
             # A variant with one run shows nothing of its own freedom, and may have the procedure's.
-            shown.append(_freedom(tally, self._repeats) if tally.runs > 1 else self.freedom)
+            shown.append(self._freedom(tally) if tally.runs > 1 else self.freedom)
             runs.append(tally.runs)
         if max(runs) > 1:
             self._freedom_in_variant = Freedom(
@@ -205,7 +259,7 @@ class GraphLearner:
             )
         else:
             # Variants are meant to differ in their steps, so that alone makes none of them optional.
-            self._freedom_in_variant = Freedom(self.freedom.order, self.freedom.repeat_order)
+            self._freedom_in_variant = Freedom(self.freedom.order)
 
     def _companions(self) -> Values:
         """[b, a]: evidence that b needs the optional a, which came before it every time."""
@@ -218,10 +272,8 @@ class GraphLearner:
         counts: dict[str, set[float]] = {}
         for (step, _), having in zip(self._nodes, tally.having, strict=True):
             counts.setdefault(step, set()).update([having] if having else [])
-        fixed, varying = (
-            _evidence(self.freedom.repeat, self.tally.runs),
-            evidence_against(1 / (tally.runs + 1)),
-        )
+        fixed = min(float(_evidence(self.freedom.repeat, self.tally.runs)), self.returns.far)
+        varying = evidence_against(1 / (tally.runs + 1))
         return {step: float(varying if len(seen) > 1 else fixed) for step, seen in counts.items()}
 
 

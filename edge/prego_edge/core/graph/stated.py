@@ -15,6 +15,8 @@ FORMAT = 1
 DEFAULT_BUDGET = 0.05
 MAX_COUNT = 200
 UNNAMED = "default"  # the procedure of runs that name none
+# Saved cycles are matched to their rules by a hash that has these keys, stated or not.
+_FIRST_KEYS = ("after", "optional", "count", "variants", "tool")
 
 
 class Count(NamedTuple):
@@ -62,6 +64,11 @@ class StatedStep(_Block):
     count: Annotated[Count | None, PlainValidator(_count)] = None
     variants: Names | None = None  # the only variants that have this step
     tool: bool | None = None  # a tool reports it, so the recognizer need not know it
+    must_follow: Names | None = None  # orders that hold, beside the learned ones
+    may_precede: Names | None = None  # learned orders that do not hold
+    alternates_with: Names | None = None  # work may go back and forth between it and these
+    anytime: bool | None = None  # it has no fixed place, and may come again
+    retired: bool | None = None  # the runs have it, but it must no longer be done
     # For the operator. They are no rules, so they change neither the judging nor the revision.
     title: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     instruction: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
@@ -75,6 +82,10 @@ class StatedStep(_Block):
         return any(value is not None for value in self.rules.values())
 
     @property
+    def earlier(self) -> tuple[str, ...]:
+        return (*(self.after or ()), *(self.must_follow or ()))
+
+    @property
     def nodes(self) -> int:
         """How many occurrences a graph has to tell apart."""
         return self.count.most or self.count.least if self.count else 1
@@ -85,10 +96,24 @@ class StatedProcedure(_Block):
     variants: Names = ()
     steps: dict[Name, StatedStep] = Field(default_factory=dict)
 
+    def counts(self) -> dict[str, int]:
+        return {step: rule.count.least for step, rule in self.steps.items() if rule.count}
+
+    def partners(self) -> dict[str, frozenset[str]]:
+        """Going back and forth holds for all the steps that one rule names."""
+        partners: dict[str, frozenset[str]] = {}
+        for step, rule in self.steps.items():
+            group = frozenset([step, *rule.alternates_with] if rule.alternates_with else [])
+            partners |= {each: group | partners.get(each, group) for each in group}
+        return {step: group for step, group in partners.items() if step not in self.counts()}
+
+    def free_to_return(self) -> set[str]:
+        return {*self.partners(), *(step for step, rule in self.steps.items() if rule.anytime)}
+
     def circle(self) -> list[str]:
         """Steps that each come before the next and end where they began, or nothing."""
         try:
-            TopologicalSorter({name: step.after or () for name, step in self.steps.items()}).prepare()
+            TopologicalSorter({name: step.earlier for name, step in self.steps.items()}).prepare()
         except CycleError as error:
             return list(error.args[1])
         return []
@@ -107,15 +132,17 @@ class StatedRules(_Block):
             raise ValueError(f"this PREGO reads format {FORMAT}")
         return value
 
-    def full_revision(self) -> str:
-        """Changes with every rule that is stated, and not with comments, layout or new runs."""
+    def full_revision(self, *more: object) -> str:
+        """Changes with every rule that is stated, and with `more`, but not with comments or layout."""
         rules = {
-            f"{name}/{step}": rule.rules
+            f"{name}/{step}": {
+                key: it for key, it in rule.rules.items() if it is not None or key in _FIRST_KEYS
+            }
             for name, procedure in self.procedures.items()
             for step, rule in procedure.steps.items()
             if rule.has_rules
         }
         unlearned = sorted(name for name, procedure in self.procedures.items() if not procedure.learn)
-        text = json.dumps([self.alarm_budget, rules, unlearned], sort_keys=True)
+        text = json.dumps([self.alarm_budget, rules, unlearned, *more], sort_keys=True)
         digest = hashlib.sha256(text.encode()).hexdigest()[:8]
         return f"{self.revision}-{digest}" if self.revision else digest

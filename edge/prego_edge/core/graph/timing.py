@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from prego_edge.core.runs import Run
 
 GLANCE_SECONDS = 2.0
+REST_SECONDS = 0.8  # of plain idling, which parts one go at a step from the next
 
 
 class Timing:

@@ -129,6 +129,8 @@ def _after_the_last_step(unit: Unit, step: str, skips: float, gap: Gap) -> Owner
     state, fit = unit.tracker.state, unit.fit(step)
     if fit == "due" and unit.is_complete:  # an optional step
         return Owner.EITHER if skips == 0 and state.times_done(step) else Owner.THIS
+    if fit == "allowed" and step in unit.tracker.graph.anytime:
+        return Owner.EITHER if skips == 0 else Owner.THIS
     if skips == 0 and fit != "owed":
         return Owner.NEXT
     if step == state.last and unit.is_counted(step) and skips:  # one screw too many

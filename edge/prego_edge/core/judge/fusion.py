@@ -1,4 +1,4 @@
-"""How much a language model counts beside the graph, from how well each predicts left-out correct runs."""
+"""How much a language model counts beside the graph, from what it adds on left-out correct runs."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from prego_edge.core.anticipation import Forecast, Fusion, Situation
-from prego_edge.core.graph.budget import CERTAIN, threshold
+from prego_edge.core.graph.budget import CERTAIN, backed_rate, runs_to_back, threshold
 from prego_edge.core.graph.graph import Values
-from prego_edge.core.graph.habit import evenly
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import UNNAMED
 from prego_edge.core.judge.tracker import GraphTracker
@@ -17,11 +16,8 @@ from prego_edge.core.runs import Run
 
 MOST_RUNS = 24
 MOST_QUESTIONS = 1200  # one for each step of each run
-SHARPNESS = np.geomspace(0.25, 8, 6)
-WEIGHTS = np.array([0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
-# The prior: a model has to gain this many nats to count at all, and its worst surprise varies by this many.
-MIN_GAIN_NATS = 3.0
-PRIOR_SPREAD = 2.0
+WEIGHTS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+PRIOR_SPREAD = 2.0  # nats by which a model's worst surprise varies between runs, before any is seen
 # The graph keeps all its alarms, and seldom uses its whole budget. The model may add this much.
 BUDGET_SHARE = 0.25
 
@@ -37,26 +33,35 @@ class _Choice:
 
 
 def fit_fusion(rules: Rules, forecast: Callable[[Situation], Forecast]) -> Fusion:
-    """With under three runs, or with a model that adds nothing, this is the graph alone."""
+    """The graph alone, unless the runs back the budget with the model, and it catches more than that."""
     alone = Fusion(0.0, threshold(rules.alarm_budget))
     # Leaving one of two runs out would leave a rigid graph, which is not the one that will judge.
     spare = [run for each in rules.procedures.values() if len(each.examples) > 2 for run in each.examples]
     longest = max((len(run.steps) for run in spare), default=1)
-    sample = evenly(spare, max(2, min(MOST_RUNS, MOST_QUESTIONS // longest)))
-    runs = [choices for run in sample if (choices := list(_choices(rules, run, forecast)))]
-    every = [choice for choices in runs for choice in choices]
-    weight = _best_weight(every)
-    if not weight:
+    needed = runs_to_back(rules.alarm_budget)
+    size = min(len(spare), MOST_RUNS, max(2, needed, MOST_QUESTIONS // longest))
+    if size < needed:
         return alone
-    worst = np.array([_worst(choices, weight, alone.threshold) for choices in runs])
-    spread = math.sqrt(((weight * PRIOR_SPREAD) ** 2 + worst.var() * len(worst)) / len(worst))
-    # The worst of many steps has a Gumbel tail, far longer than a normal one.
-    deviations = (-math.log(rules.alarm_budget * BUDGET_SHARE) - np.euler_gamma) * math.sqrt(6) / math.pi
-    margin = deviations * spread * math.sqrt(1 + 1 / len(worst))
-    fusion = Fusion(weight, max(alone.threshold, float(worst.mean()) + margin))
+    sample = [spare[number * len(spare) // size] for number in range(size)]
+    runs = [choices for run in sample if (choices := list(_choices(rules, run, forecast)))]
+    alarmed = sum(any(each.graph[each.taken] > alone.threshold for each in choices) for choices in runs)
+    if backed_rate(len(runs), alarmed) > rules.alarm_budget:
+        return alone
+    every = [choice for choices in runs for choice in choices]
+    fusions = [Fusion(weight, _threshold(runs, weight, rules.alarm_budget)) for weight in WEIGHTS]
+    gains = [sum(_catches_swap(choice, each, alone.threshold) for choice in every) for each in fusions]
     # Knowing the usual order is not knowing a wrong one. A model must catch more than it may cost.
-    gain = sum(_catches_swap(choice, fusion, alone.threshold) for choice in every) / len(every)
-    return fusion if gain > rules.alarm_budget else alone
+    return fusions[int(np.argmax(gains))] if max(gains) > rules.alarm_budget * len(every) else alone
+
+
+def _threshold(runs: list[list[_Choice]], weight: float, budget: float) -> float:
+    """Above every left-out run, and so far that the model spends only its share of the budget."""
+    worst = np.array([_worst(choices, weight, threshold(budget)) for choices in runs])
+    spread = math.sqrt((weight * PRIOR_SPREAD) ** 2 / len(worst) + worst.var())
+    # The worst of many steps has a Gumbel tail, far longer than a normal one.
+    deviations = (-math.log(budget * BUDGET_SHARE) - np.euler_gamma) * math.sqrt(6) / math.pi
+    margin = deviations * spread * math.sqrt(1 + 1 / len(worst))
+    return max(threshold(budget), float(worst.max()), float(worst.mean()) + margin)
 
 
 def _choices(rules: Rules, run: Run, forecast: Callable[[Situation], Forecast]) -> Iterator[_Choice]:
@@ -77,15 +82,6 @@ def _choices(rules: Rules, run: Run, forecast: Callable[[Situation], Forecast]) 
             following = (steps.index(each) for each in run.names[place + 1 : place + 2] if each in steps)
             yield _Choice(graph, model, steps.index(step), next(following, None))
         tracker.take(assessment)
-
-
-def _best_weight(choices: list[_Choice]) -> float:
-    """Pool the two as P(step) ~ exp(-sharpness * (graph + weight * model)), by maximum likelihood."""
-    likelihood = np.zeros((len(SHARPNESS), len(WEIGHTS)))
-    for choice in choices:
-        logits = -SHARPNESS[:, None, None] * (choice.graph + WEIGHTS[:, None] * choice.model)
-        likelihood += logits[..., choice.taken] - np.logaddexp.reduce(logits, axis=-1)
-    return float(WEIGHTS[np.argmax(likelihood.max(axis=0) - MIN_GAIN_NATS * (WEIGHTS > 0))])
 
 
 def _worst(choices: list[_Choice], weight: float, graph_threshold: float) -> float:

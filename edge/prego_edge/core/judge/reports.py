@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from prego_edge.core.graph.timing import REST_SECONDS
 from prego_edge.core.judge.unit import Unit
 from prego_edge.core.observations import StepSeen, Tick
-
-REST_SECONDS = 0.8  # of plain idling, where the end of the step before it was not seen
 
 
 class Novelty(Enum):

@@ -9,6 +9,7 @@ from prego_edge.core.events import MistakeKind
 from prego_edge.core.graph.budget import (
     ABSENCE_SHARE,
     CERTAIN,
+    MOST_LEARNED,
     ORDER_SHARE,
     PRESENCE_SHARE,
     omitting,
@@ -168,6 +169,10 @@ class GraphTracker:
         return Assessment(step, node, violation=worst if worst.score else Violation())
 
     def _once_more(self, step: str, node: int) -> Assessment:
+        begun = list(self.state.done)
+        cost = self.graph.return_cost(step, self.graph.names(begun[begun.index(node) + 1 :]))
+        if cost is not None:
+            return Assessment(step, node, violation=Violation(rule_score(cost, PRESENCE_SHARE), "repeated"))
         surplus = self.graph.cost_of_repeat[step]
         violation = (
             Violation(rule_score(surplus, PRESENCE_SHARE), "repeated") if surplus else self._late(node)
@@ -267,12 +272,12 @@ class GraphTracker:
         return bool(self.graph.binding[node, list(others)].any())
 
     def _cost_if_missing(self) -> Values:
-        """An optional step with a stated count, once begun, has to reach that count."""
+        """An optional step with a count, once begun, has to reach that count."""
         absence = self.graph.cost_if_missing.copy()
         for step, least in self.graph.counted.items():
             nodes = self.graph.occurrences.get(step, [])
             if nodes and nodes[0] in self.state.done:
-                absence[nodes[:least]] = np.inf
+                absence[nodes[:least]] = np.inf if step in self.graph.stated else MOST_LEARNED
         return absence
 
     def _ahead(self) -> Mask:

@@ -4,10 +4,11 @@ from typing import Literal, Protocol, get_args
 
 from pydantic import Field, field_validator
 
+from prego_edge.bundle import RECOGNIZER
 from prego_edge.core.strict import StrictModel
 from prego_edge.vision.frames import Sampling, TaughtShape
 
-SPEC = "recognizer.json"
+SPEC = RECOGNIZER
 REFERENCE = "recognizer.reference.npz"
 
 BackendName = Literal["tensorrt", "cpu"]
