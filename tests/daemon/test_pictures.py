@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 from prego_edge.core.graph.stated import StatedRules
+from prego_edge.core.runs import Run, RunStep
+from prego_edge.daemon.instructions import instructions_of
+from prego_export.procedure import write_procedure
 from tests.support.colour_fixtures import COLOURS, STEPS, WITHOUT_WHEEL, write_colour_clip
 
 
@@ -52,6 +55,17 @@ def test_a_pause_stops_the_pictures(daemon, mes, idle_clip):
     station.stop()
     mes.hears.wait_for("status", state="offline")
     assert [len(pictures(mes, kind)) for kind in ("step", "alarm", "clip")] == [1, 0, 0]
+
+
+def test_titles_and_instructions_outlast_teaching_again(tmp_path):
+    text = "procedures:\n  default:\n    steps:\n      base:\n        title: No\n        instruction: |\n"
+    (tmp_path / "procedure.yaml").write_text(
+        text + "          Schraube #1: fest\n          底板\n", encoding="utf-8"
+    )
+    for _ in range(2):
+        rules = write_procedure(tmp_path, [Run("run", (RunStep("base"),))], previous=tmp_path)
+    (step,) = instructions_of("st1", "hash", rules).procedures["default"]
+    assert (step.title, step.instruction.split("\n")[:2]) == ("No", ["Schraube #1: fest", "底板"])
 
 
 def test_titles_and_instructions_leave_the_revision_alone():

@@ -139,13 +139,14 @@ def _filmed(folder: Path, steps: list[str], number: int) -> Path:
     *first, lid = correct_order(number)
     faulty, fault = UNITS[number]
     shots = paced([*first, *([WIPE] if WIPE in steps else []), lid], number, glances=0)
+    shots.append(Shot(IDLE, 1 + VERDICT_SECONDS))
     if faulty:
         at = [shot.action for shot in shots].index(faulty)
         if fault == "hidden":
-            shots[at:] = [Shot(COVERED, 5.0)]
+            shots[at:] = [Shot(COVERED, 4 + VERDICT_SECONDS)]
         else:
             shots[at] = replace(shots[at], fault="mimed" if fault == "mimed" else "wrong")
-    return film(folder / f"unit-{number}.mp4", [*shots, Shot(IDLE, 1 + VERDICT_SECONDS)], UNSEEN_BENCH, RATE)
+    return film(folder / f"unit-{number}.mp4", shots, UNSEEN_BENCH, RATE)
 
 
 @contextmanager
