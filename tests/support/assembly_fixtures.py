@@ -66,7 +66,7 @@ def cart_bundle(tmp_path_factory):
         CartScene,
         CART_RULES,
         "--effort",
-        "0.6",
+        "0.8",
     )
 
 

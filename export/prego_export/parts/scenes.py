@@ -21,6 +21,7 @@ STRAY = 0.4
 CUT_OFF = 0.12
 # Shares of a place under a hand. In between, it may be read or called hidden.
 TOUCHED, COVERED = 0.02, 0.3
+FINISHED = 2.5  # times as often as another stage
 LARGEST_STRAY = 0.2  # of the unit
 PLAIN_STRAY = 25  # levels by which it differs from what it lies on
 PARTS_THAT_MAKE_A_UNIT = 3  # with fewer, a wrong first part is simply not the unit
@@ -57,10 +58,14 @@ class Scenes:
         weights = np.array(
             [each.view.score**2 / stages[each.view.run, each.view.still.stage] for each in examples.of_unit]
         )
+        # Of all stages, only this one shows the last part.
+        weights *= [
+            FINISHED if each.view.still.stage == len(each.view.run.steps) else 1 for each in examples.of_unit
+        ]
         self._shares = np.cumsum(weights / weights.sum())
 
     def example(self) -> Example:
-        """Each stage of each run comes up about equally often."""
+        """Each stage of each run comes up about equally often, and the last more."""
         return self.examples.of_unit[int(np.searchsorted(self._shares[:-1], self._random.random()))]
 
     def of_unit(self) -> Scene:
@@ -174,7 +179,9 @@ class Scenes:
         own = self._patches.of[place]
         if not own[EMPTY] and readings[:, DONE].sum() < self._least_parts:
             return
-        patches = own[int(random.choice([EMPTY, DONE, OTHER], p=[0.28, 0.28, 0.44]))]
+        # Some patches change nothing, so that their seams say nothing.
+        same, opposite = (DONE, EMPTY) if readings[place, DONE] else (EMPTY, DONE)
+        patches = own[int(random.choice([same, opposite, OTHER], p=[0.14, 0.43, 0.43]))]
         if patches:
             self._lay(scene, patches[random.integers(len(patches))], example, place)
 
