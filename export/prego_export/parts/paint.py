@@ -25,9 +25,9 @@ def blend(under: np.ndarray, over: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 
 
 def any_colour(random: Random) -> np.ndarray:
-    """A third are greys, from black plastic to bright steel."""
-    saturation = random.uniform(0, 30) if random.random() < 0.33 else random.uniform(110, 235)
-    value = random.uniform(15, 255) if saturation < 30 else random.uniform(90, 240)
+    """A third are greys, from black plastic to bright steel. The rest go down to brass in a cold light."""
+    saturation = random.uniform(0, 30) if random.random() < 0.33 else random.uniform(65, 235)
+    value = random.uniform(15, 255) if saturation < 30 else random.uniform(90, 255)
     hsv = np.array([[[random.uniform(0, 180), saturation, value]]], np.uint8)
     return cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0, 0].astype(np.float32)
 

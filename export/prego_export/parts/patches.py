@@ -89,7 +89,7 @@ class Patches:
         mask = found.mask[window]
         empty = self._pick(place, EMPTY) if self.of[place][EMPTY] else None
         spot = _Spot((empty or done).image, done.image, mask, _centre(mask), np.sqrt(mask.sum() / np.pi))
-        kinds: list[Callable[[_Spot], tuple[np.ndarray, np.ndarray]]] = [self._recoloured] * 4
+        kinds: list[Callable[[_Spot], tuple[np.ndarray, np.ndarray]]] = [self._recoloured] * 7
         kinds += (
             [self._moved, self._moved, self._moved, self._foreign, self._foreign, self._drawn]
             if empty
