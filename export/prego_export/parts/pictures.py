@@ -62,6 +62,6 @@ def _drawn(example: Example, mask: np.ndarray, examples: Examples) -> bytes:
     pose = shift(PADDING, PADDING) @ resizing(width / WIDTH)
     picture = crop(example.view.still.image, example.view.pose @ pose, size)
     region = cv2.GaussianBlur(crop(mask.astype(np.float32), pose, size), (0, 0), 3) > 0.12
-    contours, _ = cv2.findContours(region.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    contours, _ = cv2.findContours(region.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(picture, contours, -1, OUTLINE, 2, cv2.LINE_AA)
     return cv2.imencode(".jpg", picture)[1].tobytes()
