@@ -1,5 +1,6 @@
 """Try a recognizer on runs that it was not trained on, through the station's own path."""
 
+import math
 import random
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ from prego_edge.vision.features import feature_frames, holds_features
 from prego_edge.vision.frames import Frame, Sampling
 from prego_edge.vision.perception import Perception
 from prego_edge.vision.unit.locate import Sighting
+from prego_edge.vision.unit.settle import sure_contents
 from prego_edge.vision.unit.spec import EMPTY, UnitSpec
 from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
@@ -156,23 +158,22 @@ def _watch(
 
 def _remove_parts(trial: Trial, rules: Rules, held_out: Sequence[HeldOut]) -> Iterator[Removed]:
     """A few parts of each unit, spread over its steps."""
-    for unit in trial.units:
-        run = next(
-            (each for each in held_out if (each.recording.run.procedure or UNNAMED) == unit.spec.procedure),
-            None,
-        )
+    runs = {each.recording.run.procedure or UNNAMED: each for each in held_out}
+    for unit in (each for each in trial.units if each.spec.procedure in runs):
+        run = runs[unit.spec.procedure]
+        sightings = {at: each for at, each in run.sightings.items() if each.unit is unit.spec}
+        seen = [sure_contents(each.contents) for each in sightings.values()]
         places = [
             (number, each.place.step)
             for number, each in enumerate(unit.spec.places)
-            if run and each.place.step in unit.checks.keys() & run.recording.run.names
-            if any(example.contents[number] == EMPTY for example in unit.examples.of_unit)
+            if each.place.step in unit.checks.keys() & run.recording.run.names
+            if any(contents[number] == EMPTY for contents in seen)
         ]
-        if not run or not places:
-            continue
-        for number, step in track(places[:: -(-len(places) // REMOVED_PARTS)], "Trying missing parts"):
-            frames = without_part(trial.held_out[run.recording], run.sightings, unit.examples, number)
-            events = replay_frames(Monitor(rules), trial.perception, run.name, frames)
-            yield _first_sign(step, events)
+        for number, step in track(
+            places[:: max(1, math.ceil(len(places) / REMOVED_PARTS))], "Trying missing parts"
+        ):
+            frames = without_part(trial.held_out[run.recording], sightings, unit.examples, number)
+            yield _first_sign(step, replay_frames(Monitor(rules), trial.perception, run.name, frames))
 
 
 def _first_sign(step: str, events: Iterable[Event]) -> Removed:
