@@ -11,9 +11,9 @@ from prego_edge.bundle.rules import load_rules
 from prego_edge.core.graph.questions import questions
 from prego_export.procedure.answers import take_answers
 from prego_export.procedure.check import check
+from prego_export.procedure.diagram import lay_out
 from prego_export.procedure.learn import learn_bundle
 from prego_export.procedure.notes import Notes
-from prego_export.report.diagram import lay_out
 from tests.monitor.builds import RIGID, Shift, alarms, rules_from, run, write_lists
 
 FEW = ("abcdefghi", "aedcbfhgi", "acebdfghi", "adbecfhgi")

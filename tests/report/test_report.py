@@ -11,8 +11,8 @@ from prego_edge.vision.inference.recognizer import load_recognizer
 from prego_edge.vision.perception import load_perception
 from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
+from prego_export.procedure.diagram import lay_out
 from prego_export.report import Trial, write_report
-from prego_export.report.diagram import lay_out
 from prego_export.report.procedure import renew_report
 from tests.support.colour_fixtures import STEPS, write_colour_clip
 

@@ -39,12 +39,12 @@ def take_answers(folder: Path, answer: Callable[[str], bool | None]) -> None:
     for name, procedure in rules.procedures.items():
         for question in questions(procedure):
             if (is_required := answer(ask(*question).removesuffix("?") + f"{_of(name)}?")) is not None:
-                rules = rules.restated(_answered(rules.stated, name, question, is_required))
+                rules = rules.restated(answered(rules.stated, name, question, is_required))
                 with replacing(file) as draft:
                     draft.write_text(procedure_text(rules, remarks), encoding="utf-8")
 
 
-def _answered(statement: StatedRules, name: str, question: Question, is_required: bool) -> StatedRules:
+def answered(statement: StatedRules, name: str, question: Question, is_required: bool) -> StatedRules:
     procedure = statement.procedures.get(name, StatedProcedure())
     rule = procedure.steps.get(question.later, StatedStep())
     key = "must_follow" if is_required else "may_precede"

@@ -55,8 +55,8 @@ def check(
         before = edited.restated(sealed)
         lines += _deleted_steps(sealed, edited)
         lines += [
-            *_effect_on_runs(before, edited),
-            *_effect_on_mistakes(before, edited),
+            *effect_on_runs(before, edited),
+            *effect_on_mistakes(before, edited),
             *open_questions(edited),
         ]
     if not seal:
@@ -101,7 +101,7 @@ def _listing(statement: StatedRules, rules: Rules) -> Iterator[str]:
             yield from (f"{name}: {step}: {line}" for line in stated_lines(rule))
 
 
-def _effect_on_runs(before: Rules, after: Rules) -> Iterator[str]:
+def effect_on_runs(before: Rules, after: Rules) -> Iterator[str]:
     now = _first_alarms(after)
     then = now if before.revision == after.revision else _first_alarms(before)
     yield f"Of {counted(len(after.runs), 'correct run')}, {len(now)} raise an alarm (before: {len(then)})."
@@ -121,7 +121,7 @@ def _first_alarms(rules: Rules) -> dict[int, str]:
     return alarms
 
 
-def _effect_on_mistakes(before: Rules, after: Rules) -> Iterator[str]:
+def effect_on_mistakes(before: Rules, after: Rules) -> Iterator[str]:
     """A rule that is loosened changes nothing on correct runs, but shows on altered ones."""
     runs = evenly(after.runs, MOST_LISTED)
     most = TRIAL_STEPS // max(len(run.steps) for run in runs)

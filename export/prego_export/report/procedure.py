@@ -7,8 +7,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from prego_edge.core.graph.rules import Rules
+from prego_export.procedure import diagram
 from prego_export.procedure.false_alarm_estimate import advice
-from prego_export.report import diagram
 
 REPORT = "report.html"
 GOLDEN_ANGLE = 137.5  # degrees of hue between steps, so that neighbours never look alike
