@@ -20,6 +20,7 @@ from prego_edge.transport.envelope import Mode
 from prego_edge.transport.pictures import PictureSettings
 from prego_edge.transport.settings import MqttSettings
 from prego_edge.transport.topics import Topics, checked_name
+from prego_edge.transport.update_source import UpdateSettings
 from prego_edge.vision.camera.capture import CameraSettings
 from prego_edge.vision.inference.recognizer import InferenceSettings, default_cache_dir
 
@@ -43,6 +44,7 @@ class Config(StrictModel):
     llm: LlmSettings | None = None
     sound: SoundSettings | None = None
     pictures: PictureSettings | None = None
+    updates: UpdateSettings | None = None
 
     _station_fits_a_topic = field_validator("station")(checked_name)
 

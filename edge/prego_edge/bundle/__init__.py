@@ -49,7 +49,7 @@ class Bundle:
     def open(cls, path: Path, *, edited: bool = False) -> "Bundle":
         """Open a bundle and verify every file. `edited` lets an engineer's `procedure.yaml` differ."""
         _finish_writing(path)
-        bundle = cls(path, _read_manifest(path).files)
+        bundle = cls.unverified(path)
         for name, checksum in bundle.checksums.items():
             file = path / name
             if not file.is_file():
@@ -60,6 +60,11 @@ class Bundle:
                 raise PregoError(f"{file}: edited but not yet sealed; run: prego-export check {path}")
             raise PregoError(f"{file}: damaged (its checksum differs); copy the bundle again")
         return bundle
+
+    @classmethod
+    def unverified(cls, path: Path) -> "Bundle":
+        """What the manifest says, with no other file read."""
+        return cls(path, _read_manifest(path).files)
 
     @property
     def hash(self) -> str:
@@ -116,7 +121,7 @@ def writing_bundle(
 def stated_hash(folder: Path) -> str | None:
     """The hash of the bundle in `folder`, if there is one, without verifying its files."""
     try:
-        return Bundle(folder, _read_manifest(folder).files).hash
+        return Bundle.unverified(folder).hash
     except (PregoError, OSError):
         return None
 

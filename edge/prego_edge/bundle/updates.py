@@ -1,4 +1,4 @@
-"""Which bundle a station runs: the configured one, or an update that `prego-edge update` staged.
+"""Which bundle a station runs: the configured one, or an update, staged by a command or an order.
 
 Updates are copied to `<state_dir>/bundles/<hash>`. One small record beside them says which is in use,
 so a swap is a single atomic write, and the configured folder is never touched.
@@ -7,7 +7,7 @@ so a swap is a single atomic write, and the configured folder is never touched.
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeVar
@@ -47,13 +47,14 @@ class Record(BaseModel):
     unfinished_loads: int = 0
     refusal: str | None = None
     rolled_back: bool = False  # since the last update
+    order: str | None = None  # the id of the last one taken from the `updates` source
 
     def want(self, name: str | None) -> None:
         self.wanted, self.unfinished_loads, self.refusal = name, 0, None
 
 
 class BundleSlot:
-    """The daemon calls `load`, `try_update` and `adopt`. The update command calls `stage` and `roll_back`."""
+    """`stage`, `obey` and `roll_back` ask for a bundle. `load`, `try_update` and `adopt` bring it in."""
 
     def __init__(
         self, configured: Path, state_dir: Path, on_change: Callable[[Change], None] = lambda _: None
@@ -67,14 +68,14 @@ class BundleSlot:
 
     def load(self, build: Callable[[Bundle], Loaded], *, mid_cycle: bool = False) -> Loaded:
         """At start: build from a waiting update if it loads, else from the bundle in use."""
-        if not mid_cycle and (loaded := self._switch(build)) is not None:
+        if not mid_cycle and (loaded := self.switch(build)) is not None:
             return loaded
         try:
             bundle = Bundle.open(self.path(self.record().current))
             loaded = build(bundle)
         except PregoError:
             # An update is how a broken bundle gets mended, so even an open cycle must not hold it back.
-            if (loaded := self._switch(build)) is None:
+            if (loaded := self.switch(build)) is None:
                 raise
             return loaded
         if self._file.exists() and self._stored() is None:
@@ -121,6 +122,11 @@ class BundleSlot:
         self._on_change(Change("switched", bundle_hash))
         return True
 
+    def switch(self, build: Callable[[Bundle], Loaded]) -> Loaded | None:
+        """Both at once, while nothing is being watched."""
+        loaded = self.try_update(build)
+        return loaded if loaded is not None and self.adopt() else None
+
     def stage(self, bundle: Bundle, files: Mapping[str, BinaryIO]) -> str:
         """Copy a bundle in from its open `files`, and ask for it."""
         with self._editing() as record:
@@ -134,6 +140,26 @@ class BundleSlot:
             record.want(bundle.hash)
             record.rolled_back = False
         return bundle.hash
+
+    def obey(self, order: str, bundle: Bundle) -> None:
+        """Ask for a verified bundle: one that is `held`, or else a download, which is moved in."""
+        name = CONFIGURED if bundle.path == self._configured else bundle.hash
+        with self._editing() as record:
+            if bundle.path != self.path(name):
+                shutil.rmtree(self.path(name), ignore_errors=True)  # a damaged copy
+                bundle.path.rename(self.path(name))
+            elif not bundle.path.exists():
+                raise PregoError("another update has just removed it")
+            record.want(name)
+            record.rolled_back, record.order = False, order
+
+    def held(self) -> list[Bundle]:
+        """The bundles on this station that are whole."""
+        record, whole = self.record(), []
+        for name in dict.fromkeys((record.current, record.wanted, record.previous, CONFIGURED)):
+            with suppress(PregoError, OSError):
+                whole += [Bundle.open(self.path(name))] if name else []
+        return whole
 
     def roll_back(self) -> str | None:
         """Withdraw the last update, and name the bundle that is asked for in its place, if it was in use.
@@ -154,9 +180,8 @@ class BundleSlot:
     def hashes(self) -> tuple[str | None, str | None]:
         """Of the bundle in use and of the one that waits, as their manifests have it."""
         record = self.record()
-        return stated_hash(self.path(record.current)), stated_hash(
-            self.path(record.wanted)
-        ) if record.wanted else None
+        wanted = stated_hash(self.path(record.wanted)) if record.wanted else None
+        return stated_hash(self.path(record.current)), wanted
 
     def path(self, name: str) -> Path:
         return self._configured if name == CONFIGURED else self._folder / name
@@ -176,10 +201,6 @@ class BundleSlot:
             return sha256(self._configured / MANIFEST)
         except OSError:
             return None
-
-    def _switch(self, build: Callable[[Bundle], Loaded]) -> Loaded | None:
-        loaded = self.try_update(build)
-        return loaded if loaded is not None and self.adopt() else None
 
     def _refuse(self, name: str, reason: str) -> None:
         def drop(record: Record) -> None:

@@ -12,6 +12,7 @@ from prego_edge.config import Config
 from prego_edge.core.events import Progress
 from prego_edge.daemon.diagnosis import add_problems, add_readings, delivery_problems
 from prego_edge.daemon.event_log import EventLog
+from prego_edge.daemon.orders import OrderFollower
 from prego_edge.daemon.status import ProgressMessage, Reading, Status, offline_status
 from prego_edge.system import board, clock
 from prego_edge.system.sound import Speaker
@@ -39,9 +40,10 @@ class Health:
         mqtt: MqttSession,
         notifier: Notifier,
         speaker: Speaker | None,
+        orders: OrderFollower | None,
     ) -> None:
         self._config, self._event_log, self._mqtt = config, event_log, mqtt
-        self._notifier, self._speaker = notifier, speaker
+        self._notifier, self._speaker, self._orders = notifier, speaker, orders
         self._topics = config.topics
         self._began = time.monotonic()
         self._activity = "loading the bundle"
@@ -117,6 +119,9 @@ class Health:
             add_readings(status, readings)
         else:
             add_problems(status, {"start": self._activity})
+        if self._orders:
+            status.order, problem = self._orders.status()
+            add_problems(status, {"updates": problem})
         self._mqtt.set_will(will := offline_status(self._config, status.bundle))
         status.update = will.update
         add_problems(status, delivery_problems(status, self._config.mqtt))

@@ -55,8 +55,22 @@ class Updater:
         self._next_look = 0.0
 
     def load(self, mid_cycle: bool, on_progress: Callable[[str], None]) -> LoadedBundle:
+        """A station that has no usable bundle, but a source of updates, waits for one."""
         build = partial(load_bundle, self._config, on_progress=on_progress)
-        return self._slot.load(build, mid_cycle=mid_cycle)
+        try:
+            return self._slot.load(build, mid_cycle=mid_cycle)
+        except PregoError as error:
+            if not self._config.updates:
+                raise
+            waiting = f"waiting for a bundle from {self._config.updates.url}"
+            if self._slot.path(self._slot.record().current).exists():
+                waiting += f", since {error}"
+        log.warning("%s", waiting)
+        while True:
+            on_progress(waiting)
+            if loaded := self._slot.switch(build):
+                return loaded
+            time.sleep(UPDATE_INTERVAL)
 
     def poll(self, is_between_units: Callable[[], bool]) -> LoadedBundle | None:
         """The bundle to switch to now, if any."""

@@ -15,12 +15,14 @@ from prego_edge.daemon.handler import CommandHandler
 from prego_edge.daemon.health import Health
 from prego_edge.daemon.instructions import instructions_of
 from prego_edge.daemon.loading import Updater
+from prego_edge.daemon.orders import OrderFollower
 from prego_edge.daemon.station import Station
 from prego_edge.daemon.status import offline_status
 from prego_edge.errors import PregoError
 from prego_edge.system.sound import Speaker
 from prego_edge.system.systemd import Notifier
 from prego_edge.transport.session import MqttSession
+from prego_edge.transport.update_source import UpdateSource
 
 COMMAND_TIME = 0.05  # seconds a pass, so that a flood of commands cannot starve the camera
 
@@ -66,7 +68,8 @@ class Daemon:
         self._mqtt = opened(
             MqttSession(config.broker, topics, self._event_log.outbox, offline_status(config))
         )
-        self._health = opened(Health(config, self._event_log, self._mqtt, notifier, self._speaker))
+        orders = opened(OrderFollower(config, config.updates)) if config.updates else None
+        self._health = opened(Health(config, self._event_log, self._mqtt, notifier, self._speaker, orders))
         self._updater = Updater(config)
         loaded = self._updater.load(self._event_log.cycle_was_open, self._health.starting)
         self._station = opened(Station(config, loaded, self._event_log.units))
@@ -168,5 +171,7 @@ def _check_credentials(config: Config) -> None:
     try:
         config.mqtt.password()
         config.mqtt.tls_context()
+        if config.updates:
+            UpdateSource(config.updates)
     except PregoError as error:
         raise ConfigError(str(error)) from None

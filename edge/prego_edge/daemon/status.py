@@ -48,6 +48,7 @@ class Status(Message):
     instance: str = Field(description="new at each start of the daemon")
     software: str = Field(default=__version__, description="PREGO's version")
     update: str | None = Field(default=None, description="hash of the bundle that waits to take over")
+    order: str | None = Field(default=None, description="id of the last order taken from `updates`")
     last_seq: int = Field(default=0, description="the `seq` of the station's newest event")
     uptime: float
     clock_synced: bool

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from prego_edge.bundle import Bundle
 from prego_edge.bundle.rules import load_rules
@@ -15,6 +16,7 @@ from prego_edge.doctor import broker, camera, machine, models, running
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
 from prego_edge.system.store import in_use
+from prego_edge.transport.update_source import UpdateSettings, UpdateSource
 from prego_edge.vision.inference.recognizer import choose_backend
 from prego_edge.vision.perception import Perception
 
@@ -49,6 +51,8 @@ def checkup(config_path: Path, snapshot: Path | None = None) -> Report:
             perception = yield from _check_models(config, stack, with_llm=True)
             yield from _named("camera", camera.check_camera(config.camera, perception))
     yield from broker.check_broker(config)
+    if config.updates:
+        yield "updates", _check_updates(config.updates, station)
     yield from _named("disk", machine.check_disk(config.state_folder))
     yield from _named("disk", machine.check_disk(config.cache_folder))
     yield from _named("clock", machine.check_clock())
@@ -68,6 +72,17 @@ def _check_config(config: Config, path: Path, station: str) -> Iterator[Finding]
         except OSError as error:
             findings.append(fail(error, "put it there, and let the daemon read it: chgrp prego, chmod 640"))
     yield from findings or [ok(f"{path}: station {station}, in {config.mode} mode")]
+
+
+def _check_updates(settings: UpdateSettings, station: str) -> Finding:
+    try:
+        order = UpdateSource(settings).order(station)
+    except PregoError as error:
+        return warn(str(error), "start the console, and check the updates block; until then no bundle comes")
+    if not settings.tls and urlsplit(settings.url).hostname not in ("localhost", "127.0.0.1", "::1"):
+        text = f"{settings.url} is not encrypted, so others on the network could pass for it"
+        return warn(text, "start the console with --tls-cert, and use https://")
+    return ok(f"{settings.url} orders {f'bundle {order.bundle}' if order else 'no bundle yet'}")
 
 
 def _nodes(config: Config) -> list[Path]:
