@@ -16,6 +16,7 @@ from prego_console.live.events import EventClient
 from prego_console.live.floor import Floor
 from prego_console.live.pictures import PictureClient
 from prego_console.live.writer import Writer
+from prego_console.rollout.fleet import Fleet
 from prego_edge.errors import PregoError
 from prego_edge.system.files import locked, replacing
 from prego_edge.transport.settings import MqttSettings
@@ -28,6 +29,7 @@ class Console:
     pictures: PictureStore
     floor: Floor
     broker: EventClient
+    fleet: Fleet
 
 
 @contextmanager
@@ -48,7 +50,7 @@ def running(folder: Path, engine: Engine, settings: MqttSettings, sample: float)
         for client in (broker, PictureClient(settings, f"{client_id}-pictures", floor, pictures)):
             client.start()
             stack.callback(client.close)
-        yield Console(engine, recorder, pictures, floor, broker)
+        yield Console(engine, recorder, pictures, floor, broker, Fleet(folder, floor))
 
 
 def _client_id(folder: Path) -> str:

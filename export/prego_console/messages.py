@@ -114,6 +114,7 @@ class Status(_Message):
     revision: str | None = None
     software: str | None = None
     update: str | None = None
+    order: str | None = None
     instance: Key | None = None
     last_seq: Seq = 0
     outbox: Outbox = Outbox()

@@ -42,6 +42,10 @@ class Station:
         return "paused" if status.paused else "checking" if status.checking else "not_checking"
 
     @property
+    def bundle(self) -> str | None:
+        return self.status.bundle if self.status else None
+
+    @property
     def is_shadow(self) -> bool:
         return self.status is not None and self.status.mode == "shadow"
 

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 
 from prego_console.console import Console
 from prego_console.history.logins import Logins
-from prego_console.web import access, metrics, results, review, stations, units
+from prego_console.web import access, metrics, results, review, rollout, stations, units
 from prego_console.web.rendering import page
 from prego_edge import __version__
 
@@ -24,7 +24,8 @@ def make_app(console: Console, logins: Logins | None) -> FastAPI:
     app.state.console, app.state.logins, app.state.throttle = console, logins, access.Throttle()
     app.add_middleware(access.Guard, has_logins=logins is not None)
     app.mount("/static", StaticFiles(packages=[("prego_console.web", "static")]))
-    app.include_router(access.router)
+    for router in (access.router, rollout.router, rollout.for_stations):
+        app.include_router(router)
     for part in (stations, units):
         app.include_router(part.router, dependencies=[Depends(access.any_user)])
     for part in (review, results, metrics):

@@ -49,7 +49,7 @@ def floor_page(request: Request, console: TheConsole) -> Response:
 
 @router.get("/live", include_in_schema=False)
 async def floor_stream(request: Request, console: TheConsole) -> Response:
-    return _stream(request, console, "", partial(_floor, console))
+    return stream(request, console, "", partial(_floor, console))
 
 
 @router.get("/stations/{name}", include_in_schema=False)
@@ -60,7 +60,7 @@ def operator_page(request: Request, console: TheConsole, name: str) -> Response:
 
 @router.get("/stations/{name}/live", include_in_schema=False)
 async def operator_stream(request: Request, console: TheConsole, name: str) -> Response:
-    return _stream(request, console, name, partial(_screen, console, name))
+    return stream(request, console, name, partial(_screen, console, name))
 
 
 @router.get("/stations/{name}/taught/{subject:path}", include_in_schema=False)
@@ -165,7 +165,7 @@ def _screen(console: Console, name: str) -> str:
     return render("operator_live", station=station, screen=screen, checklist=checklist(station))
 
 
-def _stream(request: Request, console: Console, station: str, draw: Callable[[], str]) -> Response:
+def stream(request: Request, console: Console, station: str, draw: Callable[[], str]) -> Response:
     """Server-sent events: the HTML whenever `station` changes it, and a sign of life every second."""
 
     async def messages() -> AsyncIterator[str]:

@@ -1,0 +1,1 @@
+"""Which bundle each station is to run, and how far it has got."""
