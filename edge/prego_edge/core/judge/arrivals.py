@@ -101,9 +101,7 @@ def _scanned_again(bench: Bench, scan: Scan, visibility: Visibility) -> None:
     unit.allow_for(gap)
     if unit.state.phase == "closed" and boundaries.may_be_exchanged(unit, gap):
         # It is no longer known to be the one that got the steps in doubt.
-        bench.replace_unit(unit)
-        state = bench.archive.get(scan.serial or "")
-        bench.unit = Unit(bench.context, state) if state else unit
+        bench.drop_steps_in_doubt()
     was_in_doubt = bench.unit.state.unconfirmed
     bench.confirm()
     _take_up(bench.unit, scan, visibility, is_confirmed=was_in_doubt)

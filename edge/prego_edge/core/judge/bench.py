@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from prego_edge.core.events import ResolvedEvent, Source
+from prego_edge.core.events import Mistake, ResolvedEvent, Source
+from prego_edge.core.graph.budget import CERTAIN
 from prego_edge.core.graph.graph import Graph
 from prego_edge.core.judge import boundaries, parts, verdicts
 from prego_edge.core.judge.archive import Archive
 from prego_edge.core.judge.boundaries import Overlap, Owner, Report
 from prego_edge.core.judge.reports import tally
 from prego_edge.core.judge.state import UnitState
+from prego_edge.core.judge.tracker import Violation
 from prego_edge.core.judge.unit import Context, Unit
 from prego_edge.core.judge.visibility import Gap
 
@@ -96,6 +98,7 @@ class Bench:
         """The unit ends as it stood before the overlap, whose steps begin the next."""
         overlap, self.overlap = self.overlap, None
         assert overlap
+        findings = _findings_since(overlap.before, self.unit.state) if overlap.before else []
         if overlap.before:
             self._roll_back(overlap.before, at)
         if overlap.before or self.unit.state.phase == "open":
@@ -103,6 +106,10 @@ class Bench:
         self.begin_unit()
         for report in overlap.reports:
             self.take_step(Report(replace(report.seen, at=at), report.gap))
+        for each in findings:
+            name = self.unit.report(Violation(CERTAIN, each.kind), each.step, at)
+            if each.reason is not None:
+                self.unit.dismiss(name, each.reason, at)
 
     def end_unit(self, at: float | None, gap: Gap) -> None:
         """Give the open cycle, if there is one, its verdict."""
@@ -119,18 +126,14 @@ class Bench:
         self.replace_unit(Unit.blank(self.context, graphs, **state))
 
     def replace_unit(self, unit: Unit) -> None:
-        """The earlier one is kept without the steps that may be another's."""
-        overlap, state = self.steps_in_doubt, self.unit.state
-        if overlap and overlap.before:
-            state = replace(
-                overlap.before,
-                phase="closed",
-                cycle=state.cycle,
-                judged_in=state.judged_in,
-                reason=state.reason,
-            )
-        self.archive.put(state)
+        self.archive.put(without_steps_in_doubt(self.unit.state, self.overlap))
+        # Should the new one's state be lost, an older record would lack its later mistakes.
+        self.archive.forget(unit.state.serial or "")
         self.earlier, self.unit, self.overlap = self.unit, unit, None
+
+    def drop_steps_in_doubt(self) -> None:
+        self.unit = Unit(self.context, without_steps_in_doubt(self.unit.state, self.overlap))
+        self.overlap = None
 
     def _roll_back(self, before: UnitState, at: float | None) -> None:
         """Events that were sent stand. So mistakes keep their names, and the overlap's are closed."""
@@ -146,3 +149,22 @@ class Bench:
                     self.unit.emit(ResolvedEvent, at, mistake=each.mistake, by="next_unit")
             elif each.reason is not None and each.mistake in state.mistakes.open:
                 state.dismiss(each.mistake, each.reason)
+
+
+def without_steps_in_doubt(state: UnitState, overlap: Overlap | None) -> UnitState:
+    """A unit that has left, as it is kept."""
+    if not overlap or overlap.cause != "long_gap" or not overlap.before:
+        return state
+    return replace(
+        overlap.before, phase="closed", cycle=state.cycle, judged_in=state.judged_in, reason=state.reason
+    )
+
+
+def _findings_since(before: UnitState, now: UnitState) -> list[Mistake]:
+    """The new mistakes that stand or were dismissed, and that judging the steps again would not find."""
+    known = {each.mistake for each in before.mistakes}
+    return [
+        each
+        for each in (*now.mistakes.dismissed, *now.mistakes.open.values())
+        if each.kind in ("not_ok", "unknown_action") and each.mistake not in known
+    ]

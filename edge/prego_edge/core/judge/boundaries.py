@@ -16,6 +16,7 @@ from prego_edge.core.observations import PlacesSeen, StepSeen
 from prego_edge.core.places import Place
 
 MIN_EXCHANGE_SECONDS = 10.0
+JUST_FINISHED_SECONDS = 10.0
 # With this many steps done and only the last one left, going back to the second is likelier the next unit.
 FAR_INTO_THE_BUILD = 5
 
@@ -66,6 +67,14 @@ def owner_of_step(unit: Unit, step: str, gap: Gap, *, timed_out: bool) -> Owner:
     if unit.is_finished:
         return _after_the_last_step(unit, step, skips, gap)
     return _in_mid_build(unit, step, skips, gap, timed_out)
+
+
+def owner_of_not_ok(unit: Unit, step: str, at: float | None, gap: Gap, *, timed_out: bool) -> Owner:
+    """A tool's word may come after the work. Unless a unit could begin with it, it is about this one."""
+    is_late = unit.context.openings.skips(step) > 0 and unit.ended_within(JUST_FINISHED_SECONDS, at)
+    if (is_late or step == unit.tracker.state.last) and not may_be_exchanged(unit, gap):
+        return Owner.THIS
+    return owner_of_step(unit, step, gap, timed_out=timed_out)
 
 
 def begins_next_unit(overlap: Overlap, unit: Unit, step: str, gap: Gap) -> bool:
@@ -131,12 +140,16 @@ def _after_the_last_step(unit: Unit, step: str, skips: float, gap: Gap) -> Owner
         return Owner.EITHER if skips == 0 and state.times_done(step) else Owner.THIS
     if fit == "allowed" and step in unit.tracker.graph.anytime:
         return Owner.EITHER if skips == 0 else Owner.THIS
+    if step == state.last and unit.state.mistakes.not_ok(step) and not gap.hides:
+        return Owner.THIS  # the last step is not over until its tool is content
     if skips == 0 and fit != "owed":
         return Owner.NEXT
     if step == state.last and unit.is_counted(step) and skips:  # one screw too many
         return Owner.NEXT if gap.seconds >= _exchange_seconds(unit) else Owner.THIS
     # From here on it is rework or a mistake, or else the next unit, whose beginning was hidden or skipped.
     if gap.hides and (unit.state.identity != "rescanned" or gap.deaf):
+        return Owner.NEXT
+    if _follows_a_first_step(unit, skips, gap):
         return Owner.NEXT
     if unit.state.identity != "unnamed":  # scanned, and in unbroken view
         return Owner.EITHER if skips == 0 or (skips == 1 and fit == "wrong") else Owner.THIS
@@ -157,7 +170,7 @@ def _in_mid_build(unit: Unit, step: str, skips: float, gap: Gap, timed_out: bool
         if may_be_finished and skips == 0:
             return Owner.EITHER
         is_in_doubt = may_be_finished and is_unknown and gap.seconds >= MIN_EXCHANGE_SECONDS
-        return Owner.UNKNOWN if is_in_doubt else Owner.THIS
+        return Owner.UNKNOWN if is_in_doubt or _follows_a_first_step(unit, skips, gap) else Owner.THIS
     if skips == 0:  # a first step: the second will tell, unless the work on this unit had broken off
         had_broken_off = unit.state.phase == "waiting" or (is_unknown and (gap.hides or timed_out))
         return Owner.NEXT if had_broken_off and fit != "due" else Owner.EITHER
@@ -167,6 +180,12 @@ def _in_mid_build(unit: Unit, step: str, skips: float, gap: Gap, timed_out: bool
         return Owner.NEXT
     is_far_back = skips == 1 and only_last_left and len(state.done) >= FAR_INTO_THE_BUILD
     return Owner.EITHER if is_far_back else Owner.THIS
+
+
+def _follows_a_first_step(unit: Unit, skips: float, gap: Gap) -> bool:
+    """A second step, after a mere sign of a first step that this unit has had already."""
+    firsts = (step for step in gap.signs if unit.context.openings.skips(step) == 0)
+    return skips == 1 and any(map(unit.tracker.state.times_done, firsts))
 
 
 def _is_known(unit: Unit, gap: Gap) -> bool:

@@ -27,7 +27,7 @@ def remind(unit: Unit, at: float | None, idle: float, gap: Gap) -> None:
     if step in unit.parts:
         is_undone = state.places.absent(step, at, for_good=False) > 0
     else:
-        is_undone = not gap.hides and step not in gap.signs
+        is_undone = not gap.hides and step not in gap.signs - unit.procedure.tool_steps
     if is_undone and idle >= PATIENCE * wait:
         state.overdue = step
         unit.emit(ReminderEvent, at, serial=state.serial, step=step, advice=_still_to_do(step))

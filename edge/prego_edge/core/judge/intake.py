@@ -6,15 +6,13 @@ from prego_edge.core.events import ToolEvent, Value
 from prego_edge.core.graph.budget import CERTAIN
 from prego_edge.core.judge import boundaries, verdicts
 from prego_edge.core.judge.bench import Bench
-from prego_edge.core.judge.boundaries import Report
-from prego_edge.core.judge.reports import Novelty, Reports, tally
+from prego_edge.core.judge.boundaries import JUST_FINISHED_SECONDS, Owner, Report
+from prego_edge.core.judge.reports import Novelty, Reports, tally, tally_not_ok
 from prego_edge.core.judge.sightings import Sightings
 from prego_edge.core.judge.tracker import Violation
 from prego_edge.core.judge.unit import Unit
 from prego_edge.core.judge.visibility import Gap, Visibility
 from prego_edge.core.observations import StepSeen, Tick
-
-JUST_FINISHED_SECONDS = 10.0
 
 
 class Intake:
@@ -64,35 +62,36 @@ class Intake:
         self.reports.restart()
 
     def signal(self, step: str, at: float | None, ok: bool, values: Mapping[str, Value]) -> None:
-        """A tool's report. After a not-OK, its next OK is the same work done again."""
         seen = StepSeen(step, at, at, at, tool=True)
-        unit = self._earlier_owner(seen) or self._bench.unit
-        refused = [
-            each for each in unit.state.mistakes.open.values() if (each.kind, each.step) == ("not_ok", step)
-        ]
-        if not ok:
-            unit = self._not_ok(seen)
-        elif step not in unit.procedure_of(step).parts and not (
-            refused and unit.fit(step) not in ("due", "owed")
-        ):
-            unit = self._report(seen)
-        for each in refused if ok else ():
-            unit.resolve(each.mistake, at)
+        unit = self._ok(seen) if ok else self._not_ok(seen)
         if values or not ok:
             unit.emit(ToolEvent, at, serial=unit.state.serial, step=step, ok=ok, values=dict(values))
         self._end_if_it_has_left(unit, at)
 
+    def _ok(self, seen: StepSeen) -> Unit:
+        """It answers a not-OK only on the unit that it goes to, as any other rework does."""
+        unit = self._earlier_owner(seen) or self._bench.unit
+        if seen.step not in unit.procedure_of(seen.step).parts:
+            unit = self._report(seen)
+        if not boundaries.may_be_exchanged(unit, self._visibility.gap()):
+            for name in unit.state.mistakes.not_ok(seen.step):
+                unit.resolve(name, seen.at)
+        return unit
+
     def _not_ok(self, seen: StepSeen) -> Unit:
         bench, gap = self._bench, self._visibility.gap()
-        unit = self._earlier_owner(seen)
+        unit = self._earlier_owner(seen, for_any_step=True)
         if unit is None:
-            is_last = seen.step == bench.unit.tracker.state.last
-            owner = boundaries.owner_of_step(bench.unit, seen.step, gap, timed_out=self._has_timed_out(seen))
-            if owner is boundaries.Owner.NEXT and not is_last:
+            timed_out = self._has_timed_out(seen)
+            if (
+                boundaries.owner_of_not_ok(bench.unit, seen.step, seen.at, gap, timed_out=timed_out)
+                is Owner.NEXT
+            ):
                 bench.end_unit(seen.at, gap)
                 bench.begin_unit()
             unit = bench.unit
         self._visibility.see_work(seen.at)
+        tally_not_ok(seen.step, unit)
         unit.report(Violation(CERTAIN, "not_ok"), seen.step, seen.at)
         return unit
 
@@ -101,7 +100,9 @@ class Intake:
         procedure = unit.procedure_of(seen.step)
         if seen.step in procedure.parts:
             unit.state.places.note_motion(seen.step, (seen.at if seen.began is None else seen.began) or 0.0)
-        elif seen.step not in procedure.tool_steps:
+        elif seen.step in procedure.tool_steps:
+            self._visibility.may_have_missed(seen.step)  # it does no step, but may show that a unit has begun
+        else:
             self._end_if_it_has_left(self._report(seen), seen.at)
         self._visibility.see_work(seen.at)
         self.reports.see(seen.step)
@@ -121,24 +122,24 @@ class Intake:
             case Novelty.NEW if earlier:
                 bench.judge(report, earlier)
             case Novelty.NEW:
+                finished = bench.unit if bench.unit.is_finished else None
                 bench.take_step(report, timed_out=self._has_timed_out(seen))
-                visibility.account_for_gap(seen.at)
+                if bench.unit is not finished:  # else the next unit may still have begun in that gap
+                    visibility.account_for_gap(seen.at)
         visibility.see_work(seen.at)
         return earlier or bench.unit
 
-    def _earlier_owner(self, seen: StepSeen) -> Unit | None:
+    def _earlier_owner(self, seen: StepSeen, *, for_any_step: bool = False) -> Unit | None:
         """The unit that has just been finished, if the step was its last, and the next has had none yet."""
         unit, earlier = self._bench.unit, self._bench.earlier
         if not earlier or not earlier.is_live or not earlier.is_complete or earlier.state.reason == "reset":
             return None
         # A tool's OK can come later still.
         is_early = unit.state.count <= (seen.tool and earlier.state.camera_lead.get(seen.step, 0) > 0)
-        is_its_last = seen.step == earlier.tracker.state.last and unit.fit(seen.step) == "wrong"
-        return (
-            earlier
-            if is_early and earlier.ended_within(JUST_FINISHED_SECONDS, seen.at) and is_its_last
-            else None
-        )
+        is_recent = is_early and earlier.ended_within(JUST_FINISHED_SECONDS, seen.at)
+        state = earlier.tracker.state
+        is_its_own = seen.step == state.last or (for_any_step and state.times_done(seen.step))
+        return earlier if is_recent and is_its_own and unit.fit(seen.step) == "wrong" else None
 
     def _end_if_it_has_left(self, unit: Unit, at: float | None) -> None:
         if unit is not self._bench.unit and unit.state.phase == "open":

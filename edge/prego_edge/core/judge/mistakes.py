@@ -32,6 +32,10 @@ class Mistakes:
         elif mistake.kind == "skipped":
             self.skipped.update(dict.fromkeys(involved, mistake.mistake))
 
+    def not_ok(self, step: str) -> list[str]:
+        """The open ones in which a tool has turned this step down."""
+        return [name for name, each in self.open.items() if (each.kind, each.step) == ("not_ok", step)]
+
     def absorb(self, kind: MistakeKind, step: str | None, involved: Sequence[str]) -> str | None:
         """The open mistake that already accounts for this violation, if there is one."""
         if kind in ("repeated", "unknown_action"):

@@ -137,7 +137,7 @@ class Monitor:
         if visibility.stretch and not visibility.has_seen:
             visibility.may_have_missed_steps()
         self._bench.end_unit(at, visibility.gap())
-        unit.state.phase = "closed"
+        unit.state.leave()
         return self._events()
 
     def reset(self, at: float | None) -> list[Event]:

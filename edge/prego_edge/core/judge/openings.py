@@ -58,6 +58,8 @@ def _skips(graph: Graph, steps: Sequence[str], gap_before_last: bool) -> float:
             for each in graph.occurrences:
                 tracker.hide(each)
         assessment = tracker.assess(step)
+        if assessment.node is None and assessment.rework:
+            continue  # another go at the step before
         # A budget that silences alarms must not make a first step of every step.
         is_mistake = assessment.violation.score > min(graph.threshold, threshold(DEFAULT_BUDGET))
         if assessment.node is None or (is_mistake and assessment.violation.kind != "skipped"):

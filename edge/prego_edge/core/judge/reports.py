@@ -63,6 +63,17 @@ def tally(seen: StepSeen, unit: Unit) -> None:
         lead[seen.step] = lead.get(seen.step, 0) + (-1 if seen.tool else 1)
 
 
+def tally_not_ok(step: str, unit: Unit) -> None:
+    """It is the tool's word on one go at the step, so a later OK is no echo of that go."""
+    lead = unit.state.camera_lead
+    was_seen, counts = lead.get(step, 0) > 0, unit.is_counted(step) and step not in unit.parts
+    if was_seen or counts:  # such a screw is not one of the count, even if the camera has yet to report it
+        lead[step] = lead.get(step, 0) - 1
+    if was_seen and counts:
+        for tracker in unit.trackers:
+            tracker.take_back(step)
+
+
 def _is_echo(seen: StepSeen, unit: Unit) -> bool:
     lead = unit.state.camera_lead.get(seen.step, 0)
     if not (lead > 0 if seen.tool else lead < 0):

@@ -1,6 +1,8 @@
 """What a scan does to a unit that is already known: it names it, or takes it up for repair."""
 
+import math
 from collections.abc import Sequence
+from itertools import combinations
 
 from prego_edge.core.graph.budget import CERTAIN
 from prego_edge.core.graph.graph import Graph
@@ -36,9 +38,7 @@ def name(
         return
     graph = next((each for each in graphs if each.procedure == likeliest.graph.procedure), graphs[0])
     unit.follow([GraphTracker(graph, likeliest.state.moved_to(graph))])
-    for step in likeliest.graph.names(likeliest.state.done):
-        if step in graph.others_parts or step not in graph.occurrences:
-            unit.report(Violation(CERTAIN), step, at)
+    _report_what_no_longer_fits(unit, likeliest, at)
 
 
 def prepare_repair(unit: Unit) -> None:
@@ -51,3 +51,36 @@ def prepare_repair(unit: Unit) -> None:
                 tracker.undo(node)
                 state.unseen.add(node)
                 state.last = None
+
+
+def _report_what_no_longer_fits(unit: Unit, before: GraphTracker, at: float | None) -> None:
+    """The work was judged as that of another variant, with other steps, counts or order."""
+    tracker, graph = unit.tracker, unit.tracker.graph
+    for step in before.graph.names(before.state.done):
+        if step in graph.others_parts or step not in graph.occurrences:
+            unit.report(Violation(CERTAIN), step, at)
+        elif before.state.times_done(step) > _most_times(graph, step):
+            unit.report(Violation(CERTAIN, "repeated"), step, at)
+    judged = {before.graph.names(pair) for pair in _broken_orders(before)}
+    for early, late in _broken_orders(tracker):
+        if graph.names((early, late)) not in judged:
+            judged.add(graph.names((early, late)))
+            mistake = unit.report(Violation(CERTAIN, "out_of_order", (early,)), graph.nodes[late], at)
+            tracker.blame(mistake, (), redo=[early])
+
+
+def _broken_orders(tracker: GraphTracker) -> list[tuple[int, int]]:
+    """Pairs of nodes that were begun the wrong way round, and not put right by doing the first again."""
+    done, binding = tracker.state.done, tracker.graph.binding
+    return [
+        (one, other)
+        for one, other in combinations(done, 2)
+        if binding[one, other] and done[one] < done[other]
+    ]
+
+
+def _most_times(graph: Graph, step: str) -> float:
+    """How often a correct unit may have the step."""
+    nodes = graph.occurrences[step]
+    has_limit = graph.cost_of_repeat[step] or graph.cost_if_present[nodes].any()
+    return max(1, int((graph.cost_if_present[nodes] == 0).sum())) if has_limit else math.inf

@@ -9,7 +9,7 @@ from prego_edge.core.events import Event
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.judge import sentences
 from prego_edge.core.judge.archive import adapt
-from prego_edge.core.judge.bench import Bench
+from prego_edge.core.judge.bench import Bench, without_steps_in_doubt
 from prego_edge.core.judge.boundaries import Overlap
 from prego_edge.core.judge.reports import Reports
 from prego_edge.core.judge.state import UnitState
@@ -57,6 +57,8 @@ def load(saved: Any, bench: Bench, at: float | None) -> tuple[Snapshot, list[Eve
         before = state.overlap.before if state.overlap else None
         if unit and (before is None or adapt(before, rules)):
             bench.unit, bench.overlap = unit, state.overlap
+        elif state.unit:  # its product may come back with a later bundle
+            bench.archive.put(without_steps_in_doubt(state.unit, state.overlap))
     except (ValidationError, LookupError, TypeError):
         raise PregoError("the saved cycle is damaged") from None
     return state, events

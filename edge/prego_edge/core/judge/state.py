@@ -71,11 +71,17 @@ class UnitState:
                 # But not for the step whose place a wrong action took.
                 tracker.unseen |= owed & tracker.reported
 
+    def leave(self) -> None:
+        """Work on it is over, and a scan for repair no longer says that it is at the station."""
+        self.phase = "closed"
+        self.identity = "scanned" if self.identity == "rescanned" else self.identity
+
     def close(self, at: float | None, reason: Reason, **details: Any) -> VerdictEvent:
         """An open mistake outweighs every other reason."""
         mistakes, replaced = self.mistakes, self.judged_in
         variant = None if reason == "variant_unknown" else self.variant
-        self.phase, self.judged_in = "closed", self.cycle
+        self.leave()
+        self.judged_in = self.cycle
         self.reason = "open_mistake" if mistakes.open else reason
         return VerdictEvent(
             cycle=self.cycle,

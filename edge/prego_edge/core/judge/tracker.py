@@ -110,6 +110,12 @@ class GraphTracker:
         del self.state.done[node]
         self._times[node] = 0
 
+    def take_back(self, step: str) -> None:
+        """The latest go at the step did not do it. Its alarm is out already."""
+        if done := [node for node in self.graph.occurrences.get(step, []) if node in self.state.done]:
+            self.undo(done[-1])
+            self.blame(None, done[-1:])
+
     def overtakers(self, node: int) -> list[int]:
         """The nodes that are done, and belong after this one. The earliest comes first."""
         return sorted(indices(self._overtaken(node) > 0), key=self.state.done.__getitem__)

@@ -255,7 +255,11 @@ class Unit:
         if step not in self.rules.known and step != tracker.state.last:
             return Assessment(step, violation=Violation(CERTAIN))
         is_named = self.state.identity != "unnamed" and self.state.named_variant is not None
-        return tracker.assess(step, commanded=is_named, fitted=fitted)
+        assessment = tracker.assess(step, commanded=is_named, fitted=fitted)
+        is_repeat = assessment.node in tracker.state.done or assessment.violation.kind == "repeated"
+        if is_repeat and not assessment.rework and not fitted and self.state.mistakes.not_ok(step):
+            return Assessment(step, rework=True)  # the tool asked for it
+        return assessment
 
     def _fit(self, tracker: GraphTracker, step: str) -> Fit:
         assessment, state = self._assess(tracker, step), tracker.state
@@ -263,7 +267,7 @@ class Unit:
         if assessment.violation.score > tracker.graph.threshold:
             return "wrong"
         if node is None:
-            return "allowed"
+            return "owed" if self.state.mistakes.not_ok(step) else "allowed"
         if (
             node in state.reported
             or node in state.unseen
