@@ -2,11 +2,13 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 import jsonschema
 import pytest
 
+from prego_edge.core.judge.boundaries import MIN_EXCHANGE_SECONDS
 from prego_edge.daemon.schemas import schemas
 from tests.support.broker_fixtures import Mosquitto
 from tests.support.colour_fixtures import STEPS, WITHOUT_WHEEL
@@ -209,6 +211,22 @@ def test_a_bad_command_is_answered_and_changes_nothing(mes, case):
     assert not response["ok"] and cause in response["error"]
     assert ("bad" in str(payload)) == str(response["request"]).startswith("bad")
     assert mes.hears.wait_for("verdict", cycle=cycle)["result"] == "pass"
+
+
+def test_a_scan_that_is_refused_is_as_good_as_lost(daemon, mosquitto):
+    refused = {"st1": {"variant": "none such"}, "st2": {"operator": "Kim"}}
+    stations = {name: Mes(mosquitto.subscribe(), name) for name in refused}
+    for name, station in stations.items():
+        daemon(station=name).start()
+        station.wait_ready()
+        station.do("start", serial=f"{name}-1")
+        station.steps(STEPS[0])
+        assert not station.ask("start", serial=f"{name}-2", **refused[name])["ok"]
+    time.sleep(MIN_EXCHANGE_SECONDS + 1)  # out of sight: these stations have no camera
+    for name, station in stations.items():
+        station.steps(*STEPS[1:])
+        station.do("end")
+        assert station.hears.wait_for("verdict", serial=f"{name}-1")["reason"] == "unit_unconfirmed"
 
 
 def test_the_schemas_are_printed_and_the_manual_agrees_with_them():

@@ -11,7 +11,7 @@ from prego_edge.daemon.station import Station
 from prego_edge.errors import PregoError
 from prego_edge.system.store import Store
 from prego_edge.transport import commands
-from prego_edge.transport.commands import Command, Request, Resend, Response
+from prego_edge.transport.commands import Command, Request, Resend, Response, Start
 from prego_edge.transport.outbox import Outbox
 
 REMEMBERED = 2000
@@ -38,19 +38,13 @@ class CommandHandler:
             key = _REQUESTS + json.dumps(command.id)
             if key in self._store.records:
                 return self._repeat(command, key), []
-            self._check_in_time(command, request)
+            commands.check_in_time(command, request)
         except PregoError as error:
+            self._station.monitor.lose_commands()  # it may have been a scan, or a tool's OK
             return self._response(commands.request_id(request), _Outcome(error=str(error))), []
         outcome, events = self._obey(command)
         self._remember(key, outcome)
         return self._response(command.id, outcome), events
-
-    def _check_in_time(self, command: Command, request: Request) -> None:
-        try:
-            commands.check_in_time(command, request)
-        except PregoError:
-            self._station.monitor.lose_commands()
-            raise
 
     def _obey(self, command: Command) -> tuple[_Outcome, list[Event]]:
         before = self._station.monitor.cycle_in_hand
@@ -60,6 +54,8 @@ class CommandHandler:
                 return _Outcome(command=_digest(command), resent=resent), []
             events = self._station.obey(command)
         except PregoError as error:
+            if isinstance(command, Start):  # the unit that was scanned may be here all the same
+                self._station.monitor.lose_commands()
             return _Outcome(command=_digest(command), error=str(error)), []
         cycle = self._station.monitor.cycle_in_hand or (events[-1].cycle if events else before)
         return _Outcome(command=_digest(command), cycle=cycle), events
