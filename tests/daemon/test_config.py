@@ -47,6 +47,7 @@ def test_paths_start_at_the_config_and_folders_come_from_systemd(write, tmp_path
         ({"mqtt": "{url: broker:1883}"}, r":4: mqtt.url: expected mqtt://"),
         ({"mqtt": "{url: 'mqtt://a..b'}"}, r":4: mqtt.url: expected mqtt://"),
         ({"mqtt": "{url: 'mqtt://broker', ca_file: ca.crt}"}, r":4: mqtt: .*nothing is encrypted"),
+        ({"mqtt": "\n\turl: mqtt://broker"}, r":5: not valid YAML.*a tab"),
         ({"mode": "silent"}, r":5: mode: .*'live' or 'shadow'"),
         ({"stat_dir": "state"}, r":5: stat_dir: unknown key"),
     ],

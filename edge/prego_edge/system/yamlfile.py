@@ -28,12 +28,15 @@ class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines: dict[Key, int] = {(): 1}
+        text = read_text(path, MAX_BYTES)
         try:
-            self._check_size(text := read_text(path, MAX_BYTES))
+            self._check_size(text)
             root = yaml.compose(text, Loader=yaml.CSafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise PregoError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+            unseen = set("".join(text.split("\n")[line - 1 : line])) & set("\t\N{NO-BREAK SPACE}")
+            hint = "; this line has a tab or a no-break space, so type plain spaces" if unseen else ""
+            raise PregoError(f"{path}:{line}: not valid YAML: {error.problem}{hint}") from None
         except yaml.YAMLError:
             raise PregoError(f"{path}: not valid YAML: it contains control characters") from None
         self.data = {} if root is None else self._value(root, ())
