@@ -14,6 +14,7 @@ from prego_edge.config import Config
 from prego_edge.daemon.orders import OrderFollower
 from prego_edge.transport.update_source import UpdateSettings
 from tests.support.broker_fixtures import wait_until
+from tests.support.programs import edge
 
 
 class Site:
@@ -155,3 +156,13 @@ def test_a_bundle_that_does_not_load_is_tried_again_only_for_a_new_order(site, s
 def test_only_a_web_address_is_a_source(url):
     with pytest.raises(ValueError, match="expected the console's address"):
         UpdateSettings(url=url)
+
+
+def test_a_station_that_waits_for_its_first_bundle_says_so_and_can_be_stopped(site, daemon, mes, tmp_path):
+    station = daemon(bundle=tmp_path / "none", updates={"url": site.url}).start()
+    mes.hears.wait_for("status", checking=False, problems={"start": f"waiting for a bundle from {site.url}"})
+    station.stop()
+    assert (
+        f"ok   updates   {site.url} orders no bundle yet"
+        in edge("doctor", "--config", station.config, check=False).stdout
+    )
