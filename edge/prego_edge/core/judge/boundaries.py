@@ -1,6 +1,8 @@
 """Which unit a step or a picture belongs to. These functions only decide; `Bench` acts on it.
 
 A step's `skips` say how well it would begin the next unit: 0 for a first step, and 1 for a second.
+Its `fit` says what it would be on this unit: due, owed as rework, an allowed repeat, or wrong.
+In each function the first rule that applies decides.
 """
 
 from dataclasses import dataclass, field
@@ -153,7 +155,7 @@ def _after_the_last_step(unit: Unit, step: str, skips: float, gap: Gap) -> Owner
         return Owner.NEXT
     if unit.state.identity != "unnamed":  # scanned, and in unbroken view
         return Owner.EITHER if skips == 0 or (skips == 1 and fit == "wrong") else Owner.THIS
-    if skips <= 1:
+    if skips <= 1:  # unscanned: a unit that lacks only its first step is as likely as rework
         return Owner.NEXT
     return Owner.UNKNOWN if fit in ("owed", "due") else Owner.THIS
 
