@@ -16,8 +16,7 @@ from hypothesis import strategies as st
 
 from prego_edge.errors import PregoError
 from prego_edge.recording.keys import INPUT_EVENT, KEY_REPEAT
-from prego_edge.recording.marks import Marks
-from prego_edge.recording.steps import check_steps
+from prego_edge.recording.marks import Marks, check_steps
 from prego_edge.vision.frames import Sampling
 from prego_edge.vision.video import read_frames
 from prego_export.labels.checks import tidy, unify_spelling

@@ -5,12 +5,14 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
+
+from pydantic import BaseModel
 
 from prego_edge.anticipate.prompts import SAMPLED_TOKENS
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.anticipate.symbols import Symbols
-from prego_edge.core.anticipation import Forecast, Situation
+from prego_edge.core.anticipation import Forecast, Fusion, Situation
 from prego_edge.core.runs import Run
 from prego_edge.errors import PregoError
 
@@ -72,3 +74,20 @@ def from_samples(samples: Iterable[bytes], symbols: Symbols, *, paper_rule: bool
     # Half a vote each keeps the surprise of a step that nobody named finite.
     forecast = from_log_probabilities({step: math.log(votes[step] + 0.5) for step in symbols.of_step})
     return Forecast(forecast.surprise, anticipated=frozenset(votes) if paper_rule else None)
+
+
+class LlmStatus(BaseModel):
+    """The language model's part of a station's status."""
+
+    model: str
+    # In any state but ready, the task graph judges alone wherever no earlier answer serves.
+    state: Literal["loading", "ready", "degraded"] = "loading"
+    fault: str | None = None
+    hash: str | None = None
+    device: str | None = None
+    memory_mib: int | None = None
+    # Null until fitted: the model's scores are published, but do not count yet.
+    fusion: Fusion | None = None
+    answered: int = 0  # steps that had the model's answer in time
+    late: int = 0  # steps that had not
+    failures: int = 0

@@ -7,9 +7,8 @@ from functools import lru_cache
 from typing import TypeVar
 
 from prego_edge.anticipate.fits import Fits
-from prego_edge.anticipate.model import Model, ModelInfo, Unavailable
+from prego_edge.anticipate.model import LlmStatus, Model, ModelInfo, Unavailable
 from prego_edge.anticipate.settings import LlmSettings
-from prego_edge.anticipate.status import LlmStatus
 from prego_edge.anticipate.worker import Worker
 from prego_edge.core.anticipation import Forecast, Fusion, Situation
 from prego_edge.core.graph.rules import Rules

@@ -10,8 +10,7 @@ from pydantic import BaseModel, Field
 from prego_edge.config import Config
 from prego_edge.core.events import Event, MistakeEvent, VerdictEvent
 from prego_edge.core.judge.monitor import Monitor
-from prego_edge.daemon.bookmark import Bookmark
-from prego_edge.daemon.reserve import Reserve
+from prego_edge.daemon.fallbacks import Bookmark, Reserve
 from prego_edge.errors import PregoError
 from prego_edge.system import board
 from prego_edge.system.store import Section, Store

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from prego_edge import __version__
-from prego_edge.anticipate.status import LlmStatus
+from prego_edge.anticipate.model import LlmStatus
 from prego_edge.bundle.updates import BundleSlot
 from prego_edge.config import Config
 from prego_edge.core.events import Progress

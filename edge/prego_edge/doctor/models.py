@@ -7,8 +7,8 @@ from contextlib import closing
 from itertools import cycle, islice
 
 from prego_edge.anticipate.local import free_memory
+from prego_edge.anticipate.model import LlmStatus
 from prego_edge.anticipate.open import open_anticipator
-from prego_edge.anticipate.status import LlmStatus
 from prego_edge.bundle import Bundle
 from prego_edge.config import Config
 from prego_edge.core.anticipation import Situation

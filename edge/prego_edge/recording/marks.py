@@ -1,9 +1,16 @@
-"""The step changes of one run, as the builder marks them."""
+"""The step changes of one run, as the builder marks them, and the names that steps may have."""
 
 import csv
 import io
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from prego_edge.core.names import bare_name, means_idle, plain_name
+from prego_edge.core.runs import MAX_NAME
+from prego_edge.errors import PregoError
+
+FORMULA_SIGNS = "=+-@"  # a spreadsheet would run a name that starts with one
 
 
 @dataclass(frozen=True)
@@ -65,3 +72,26 @@ class Marks:
             return None
         done = {mark.place for mark in self._marks}
         return next((place for place in range(len(self._steps)) if place not in done), None)
+
+
+def check_steps(steps: Sequence[str]) -> None:
+    """A name that `teach` would drop, merge or refuse is refused before any filming."""
+    first: dict[str, str] = {}
+    for step in steps:
+        if objection := _objection(step):
+            raise PregoError(f"{step[:60]!r} cannot be a step's name: {objection}")
+        twin = first.setdefault(bare_name(step), step)
+        if twin != step:
+            raise PregoError(f"{step!r} is nearly {twin!r}; spell them alike, or give each its own name")
+
+
+def _objection(step: str) -> str | None:
+    if not 0 < len(step) <= MAX_NAME:
+        return f"it needs 1 to {MAX_NAME} characters"
+    if means_idle(step):
+        return "it marks idle time, as the key 0 does"
+    if not step.isprintable() or plain_name(step) != unicodedata.normalize("NFC", step):
+        return "keep to one line, with single spaces between words"
+    if step[0] in FORMULA_SIGNS:
+        return "start with a letter"
+    return None

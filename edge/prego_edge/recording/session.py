@@ -9,9 +9,8 @@ from pathlib import Path
 from prego_edge.core.wording import counted
 from prego_edge.errors import PregoError
 from prego_edge.recording.keys import DISCARD, PEDAL, QUIT, UNDO, Keys
-from prego_edge.recording.marks import Marks
+from prego_edge.recording.marks import Marks, check_steps
 from prego_edge.recording.prompter import Prompter, say
-from prego_edge.recording.steps import check_steps
 from prego_edge.system.files import replacing
 from prego_edge.vision.camera import open_camera
 from prego_edge.vision.camera.capture import Camera, CameraSettings
