@@ -13,7 +13,7 @@ from prego_edge.vision.features import holds_features, open_features
 from prego_edge.vision.video import VIDEO_SUFFIXES, video_duration, video_rate
 from prego_export.folders import files_in
 from prego_export.labels.checks import doubts, tidy, unify_spelling
-from prego_export.labels.label_studio import read_timeline, refuse_doubtful_rate
+from prego_export.labels.label_studio import has_task, read_timeline, refuse_doubtful_rate
 from prego_export.labels.pairing import LABEL_SUFFIXES, Pairing, folded
 from prego_export.labels.per_frame import read_frame_lines
 from prego_export.labels.segments import MAX_BYTES, Box, Segment
@@ -44,13 +44,42 @@ def read_recordings(
     Given `feature_rate`, the runs are `.npy` files with that many rows a second, instead of videos.
     """
     suffixes = (".npy",) if feature_rate else VIDEO_SUFFIXES
+    videos = _runs_in(folder, suffixes, warn)
+    for staged in staged_mistakes(folder):
+        if staged.suffix.lower() in suffixes:
+            _duration(staged, feature_rate)  # a damaged one should not wait for the end of the training
+    return _read_runs(folder, videos, feature_rate, warn)
+
+
+def read_partly_labelled(folder: Path) -> tuple[list[Recording], list[Path]]:
+    """The runs in `folder` that have labels, and the videos that have none."""
+    videos = _runs_in(folder, VIDEO_SUFFIXES, warning)
+    pairing = Pairing(videos)
+    labelled = [video for video in videos if has_labels(video, pairing)]
+    return _read_runs(folder, labelled, None, warning), [each for each in videos if each not in labelled]
+
+
+def has_labels(video: Path, pairing: Pairing) -> bool:
+    """Also if they are faulty. A camera's own .json or .txt of the same name holds none."""
+    for path in pairing.label_files(video, (*LABEL_SUFFIXES, *UNREAD_SUFFIXES)):
+        is_sidecar = path.suffix.lower() in (".json", ".txt")
+        if not is_sidecar or _read_if_labels(path, video, video_duration(video)) is not None:
+            return True
+    project = pairing.project_export(video)
+    return project is not None and has_task(read_text(project, MAX_BYTES), video.name)
+
+
+def _runs_in(folder: Path, suffixes: Collection[str], warn: Callable[[str], None]) -> list[Path]:
     videos = correct_runs(folder, suffixes, warn)
     if not videos:
         raise PregoError(f"{folder}: no runs in it; expected files ending in {', '.join(sorted(suffixes))}")
     _refuse_strays(folder, videos)
-    for staged in staged_mistakes(folder):
-        if staged.suffix.lower() in suffixes:
-            _duration(staged, feature_rate)  # a damaged one should not wait for the end of the training
+    return videos
+
+
+def _read_runs(
+    folder: Path, videos: Sequence[Path], feature_rate: float | None, warn: Callable[[str], None]
+) -> list[Recording]:
     durations = [_duration(video, feature_rate) for video in videos]
     pairing = Pairing(videos)
     written = [(_labels_of(*pair, pairing), pair[1]) for pair in zip(videos, durations, strict=True)]
@@ -110,7 +139,10 @@ def _labels_of(video: Path, duration: float, pairing: Pairing) -> list[Segment]:
             break
     else:
         if not (found := pairing.project_export(video) or next(iter(files), None)):
-            raise PregoError(f"{video}: its label file {video.stem}.csv is missing; {SUPPORTED}")
+            raise PregoError(
+                f"{video}: its label file {video.stem}.csv is missing; `prego-export label` proposes one "
+                f"from a labelled run, or write it: {SUPPORTED}"
+            )
         path, segments = found, read_labels(found, video, duration)
     if all(means_idle(segment.step) for segment in segments):
         raise PregoError(f"{path}: no step of {video.name} is labelled in it")

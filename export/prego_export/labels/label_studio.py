@@ -65,6 +65,14 @@ def read_timeline(path: Path, text: str, video: str, video_rate: float | None) -
         raise PregoError(f"{path}: not a whole Label Studio timeline: no usable {error}") from None
 
 
+def has_task(text: str, video: str) -> bool:
+    """Whether a project's export names the video. A damaged one does, so that reading it says why."""
+    try:
+        return any(name in _tasks_by_video(text) for name in _stored_names(video))
+    except (ValueError, RecursionError, KeyError, TypeError, AttributeError):
+        return True
+
+
 def refuse_doubtful_rate(runs: Sequence[tuple[Sequence[Segment], float]]) -> None:
     """Given each video's labels and duration. Its own rate holds only if no usual lower one fits them all."""
     assumed = [(max(each, key=lambda segment: segment.end), seconds) for each, seconds in runs if each]

@@ -13,7 +13,7 @@ DEEPEST_SHADOW = 0.72  # of the brightness, in features
 BLUR = 1.2  # in the camera's pixels
 TEXTURE = 1.5  # a white brick on a dotted white board differs more in this than in colour
 _NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-_AXES = np.block([[OPPONENTS * [[1.2], [0.7], [0.7]], np.zeros((3, 1))], [np.zeros(3), 1]])
+AXES = np.block([[OPPONENTS * [[1.2], [0.7], [0.7]], np.zeros((3, 1))], [np.zeros(3), 1]])
 
 
 def features(image: np.ndarray, canvas: Canvas) -> np.ndarray:
@@ -46,7 +46,7 @@ def difference(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def surprise(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """At each pixel, how far it lies outside the range of those expected near it (Birchfield and Tomasi)."""
-    seen, expected = cv2.transform(seen, _AXES), cv2.transform(expected, _AXES)
+    seen, expected = cv2.transform(seen, AXES), cv2.transform(expected, AXES)
     above, below = seen - cv2.dilate(expected, _NEIGHBOURS), cv2.erode(expected, _NEIGHBOURS) - seen
     beyond = np.maximum(cv2.max(above, below), 0)
     return np.sqrt(cv2.transform(beyond * beyond, np.ones((1, 4))))

@@ -97,7 +97,7 @@ def _places_of(
     orders = {run: _pairing(wanted, own) for run, own in changes.items()}
     for number in range(len(wanted)):
         maps = [each for run, own in changes.items() if (each := own[orders[run][number]]) is not None]
-        changed = _changed(np.median(maps, axis=0) * canvas.within(CONTEXT // 2), unrest)
+        changed = changed_patch(np.median(maps, axis=0) * canvas.within(CONTEXT // 2), unrest)
         own_spans = {run: own[orders[run][number]] for run, own in spans.items()}
         yield None if changed is None else _found(Place(step, number), changed, own_spans)
 
@@ -118,12 +118,12 @@ def _change(pictures: Mapping[int, np.ndarray], span: Span) -> np.ndarray | None
         return None
     before = [pictures[stage] for stage in (span[0] - 1, span[0]) if stage in pictures]
     after = [pictures[stage] for stage in (span[1], span[1] + 1) if stage in pictures]
-    return np.min([difference(*pair) for pair in product(before, after)], axis=0) * _shadow_discount(
+    return np.min([difference(*pair) for pair in product(before, after)], axis=0) * shadow_discount(
         before[-1], after[0]
     )
 
 
-def _shadow_discount(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+def shadow_discount(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """A part's shadow moves with the light. It is a wide patch, a little darker in each colour."""
     ratios = cv2.blur(after, (5, 5))[..., :3] / (cv2.blur(before, (5, 5))[..., :3] + 1)
     is_dimmed = (
@@ -171,7 +171,7 @@ def _found(place: Place, changed: np.ndarray, spans: Mapping[Stills, Span]) -> F
     return FoundPlace(place, mask, grown(changed, 3), spans)
 
 
-def _changed(change: np.ndarray, unrest: np.ndarray) -> np.ndarray | None:
+def changed_patch(change: np.ndarray, unrest: np.ndarray) -> np.ndarray | None:
     smooth = cv2.GaussianBlur(change, (0, 0), 1)
     strongest = np.sort(smooth, axis=None)[-LEAST_PIXELS]
     is_changed = (smooth > np.clip(EDGE * strongest, LEAST_CHANGE / 2, DIFFERENT)).astype(np.uint8)

@@ -26,7 +26,7 @@ def study(recordings: Sequence[Recording], sampling: Preview) -> Examples | None
     chosen = _choose(recordings)
     per_stage = int(np.clip(STILLS // sum(len(each.run.steps) + 1 for each in chosen), *STILLS_A_STAGE))
     runs = [Stills(recording, sampling, per_stage) for recording in chosen]
-    first = _find_unit(runs)
+    first = find_unit(runs)
     if first is None:
         return None
     canvas, views = cut_views(survey_other_runs(first, runs))
@@ -52,7 +52,7 @@ def _choose(recordings: Sequence[Recording]) -> list[Recording]:
     return chosen
 
 
-def _find_unit(runs: Sequence[Stills]) -> Survey | None:
+def find_unit(runs: Sequence[Stills]) -> Survey | None:
     """The unit is the thing on which the most steps leave a trace."""
     best, most = None, 0
     for run in islice(sorted(runs, key=lambda each: not any(each.recording.boxes)), RUNS_SEARCHED):

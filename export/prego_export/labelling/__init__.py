@@ -1,0 +1,1 @@
+"""Proposing the labels of new videos from those of a labelled one."""

@@ -1,0 +1,80 @@
+"""When each step's trace appears in a video. Each place is read alone, so any order of work will do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prego_export.labelling.patches import distances, fit_light, in_light
+from prego_export.labelling.traces import COVERED, DONE, EMPTY, Trace
+from prego_export.labelling.track import Track
+from prego_export.parts.views import Canvas
+
+PARALLAX, JITTER = 3, 1  # pixels: between two videos, and within one
+NOISE = 3.0  # in levels of 255
+FAINT, SURE = 0.1, 0.35  # evidence
+BEST_FRAMES = 3
+# A unit of many colours shows how the light differs. A grey one does not, and needs the stiffer fit.
+STIFFNESSES = (5, 20, 300)
+
+
+@dataclass(frozen=True)
+class Appearance:
+    last_empty: float | None
+    first_done: float
+    likeness: float  # to the labelled run's part rather than to its empty place, up to 1
+
+
+def find_appearances(
+    traces: Sequence[Trace], taught: Track, track: Track, canvas: Canvas
+) -> dict[Trace, Appearance]:
+    """In the light that fits best. A part that is not seen is left out."""
+    lights = [fit_light(taught, track, canvas, stiffness) for stiffness in STIFFNESSES]
+    found: list[dict[Trace, Appearance]] = [{} for _ in lights]
+    for trace in traces:
+        looks = [in_light(trace.looks, light) for light in lights]
+        apart = np.hsplit(
+            distances(track.pictures, trace.pixels, np.concatenate(looks), PARALLAX), len(looks)
+        )
+        for own, *pair in zip(found, looks, apart, strict=True):
+            if appearance := _appearance(trace, track, *pair):
+                own[trace] = appearance
+    return max(
+        found, key=lambda own: sum(each.likeness + (each.last_empty is not None) for each in own.values())
+    )
+
+
+def _appearance(trace: Trace, track: Track, looks: np.ndarray, apart: np.ndarray) -> Appearance | None:
+    """First by the labelled run's looks, then by the video's own, which better tell hand from part."""
+    rough = _evidence(apart, trace.contents)
+    split = _split(rough - rough.clip(-FAINT, FAINT))
+    if not (rough[split:] > FAINT).any():
+        return None
+    likeness = float(np.sort(rough[split:])[-BEST_FRAMES:].mean())
+    is_early = np.arange(len(rough))[:, None] < split
+    fits = (trace.contents[apart.argmin(axis=1), None] == trace.contents) & (
+        is_early == (trace.contents == EMPTY)
+    )
+    likest = np.where(fits, apart, np.inf).argmin(axis=0)
+    own = track.pictures[likest[:, None], trace.pixels[0], trace.pixels[1]]
+    looks = np.where(fits.any(axis=0)[:, None, None], own, looks)
+    fine = _evidence(distances(track.pictures, trace.pixels, looks, JITTER), trace.contents)
+    readings = np.sign(fine) * (np.abs(fine) > SURE)
+    split = _split(readings)
+    empty, done = track.times[:split][readings[:split] < 0], track.times[split:][readings[split:] > 0]
+    if len(done) < 2:
+        return None
+    return Appearance(float(empty[-1]) if len(empty) else None, float(done[0]), likeness)
+
+
+def _split(evidence: np.ndarray) -> int:
+    """Where the frames that say empty give way to those that say done."""
+    return int(np.argmin(np.cumsum([0, *evidence])))
+
+
+def _evidence(apart: np.ndarray, contents: np.ndarray) -> np.ndarray:
+    """For each frame: towards 1 if the place looks done, towards -1 if empty, and 0 if neither."""
+    empty, covered, done = (
+        apart[:, contents == each].min(axis=1, initial=1e6) for each in (EMPTY, COVERED, DONE)
+    )
+    return np.where(covered < np.minimum(empty, done), 0, (empty - done) / (empty + done + NOISE))

@@ -1,0 +1,36 @@
+"""Labels that are proposed for one video, and their two files: for review, and as accepted."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Literal
+
+from prego_edge.core.strict import StrictModel
+
+
+class ProposedStep(StrictModel):
+    step: str
+    start: float
+    end: float
+    box: tuple[float, float, float, float] | None = None  # x, y, width, height, as in a label file
+    doubt: str | None = None
+
+
+class Proposal(StrictModel):
+    format: Literal[1] = 1
+    steps: tuple[ProposedStep, ...] = ()
+    missing: tuple[str, ...] = ()  # steps of the labelled run, once for each time
+    doubts: tuple[str, ...] = ()  # about the whole video
+
+    def as_csv(self) -> str:
+        text = io.StringIO()
+        table = csv.writer(text, lineterminator="\n")
+        table.writerow(("start", "end", "step", "x", "y", "width", "height", "doubt"))
+        table.writerows(
+            (each.start, each.end, each.step, *(each.box or [""] * 4), each.doubt) for each in self.steps
+        )
+        return text.getvalue()
+
+
+def proposal_file(video: Path) -> Path:
+    return video.with_suffix(".proposed.json")
