@@ -53,11 +53,14 @@ class Player(ExitStack):
         """
         if path.suffix.lower() in STEP_LISTS:
             for run in read_runs(path, self.rules.procedures):
-                yield from replay_run(self._monitor, run)
+                yield from self.play_run(run)
         else:
             yield from replay_frames(
                 self._monitor, self.perception, name_as_text(path.stem), self._frames(path), on_frame
             )
+
+    def play_run(self, run: Run) -> Iterator[Event]:
+        return replay_run(self._monitor, run)
 
     @cached_property
     def recognizer(self) -> Recognizer:

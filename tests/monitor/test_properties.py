@@ -215,3 +215,10 @@ def test_saving_and_restoring_at_any_moment_turns_no_verdict_into_a_pass(shift, 
     assert passed(play(rules, [*script[:moment], ("crash", None), *script[moment:]])) <= passed(
         play(rules, script)
     )
+
+
+@given(taught, st.lists(sequences(), min_size=2, max_size=6), budgets)
+def test_scores_do_not_depend_on_the_cycles_judged_before(runs, cycles, budget):
+    used = rules_from(*runs, budget=budget)
+    for steps in cycles:
+        assert events_of(used, steps) == events_of(rules_from(*runs, budget=budget), steps)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, StringConstraints, with_config
@@ -12,6 +12,7 @@ MAX_STEPS = 100_000  # in one run
 MAX_NAME = 500
 
 
+@lru_cache(maxsize=4096)  # a file of runs has few names, many times over
 def _as_it_reads(name: str) -> str:
     """Names that look the same are the same, however an editor encoded their accents and spaces."""
     return re.sub(r"(?:[^\S\n]|[\u200b\ufeff])+", " ", unicodedata.normalize("NFC", name)).strip() or name
@@ -49,4 +50,4 @@ class Run:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(step.step for step in self.steps)
+        return tuple([step.step for step in self.steps])

@@ -43,16 +43,18 @@ class Stamper:
     revision: str | None = None
 
     def stamp(self, event: Event, age: float = 0.0) -> dict[str, Any]:
-        """The event as published. `age` is how long ago its frame was captured."""
+        """The event in its `Envelope`, as published. `age` is how long ago its frame was captured."""
         self.seq += 1
-        envelope = Envelope(
-            station=self.station,
-            time=clock.timestamp(age),
-            id=str(uuid.uuid4()),
-            seq=self.seq,
-            clock_synced=clock.synced(),
-            mode=self.mode,
-            bundle=self.bundle,
-        )
-        stamped = envelope.model_dump(by_alias=True) | event.model_dump(mode="json")
-        return stamped | {"revision": event.revision or self.revision}
+        return {
+            "schema": SCHEMA,
+            "station": self.station,
+            "time": clock.timestamp(age),
+            "id": str(uuid.uuid4()),
+            "seq": self.seq,
+            "clock_synced": clock.synced(),
+            "mode": self.mode,
+            "bundle": self.bundle,
+            "late": False,
+            **event.model_dump(mode="json"),
+            "revision": event.revision or self.revision,
+        }

@@ -1,12 +1,12 @@
 """Step lists and videos, judged as a station would judge them, beside their true labels."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from prego_edge.bundle.runfile import read_runs
-from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
+from prego_edge.core.events import Event, MistakeEvent, StepEvent
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.runs import Run, RunStep
@@ -66,17 +66,7 @@ def _judge_file(player: Player, path: Path, labels: Path | None, faulty: bool) -
     if path.suffix.lower() not in STEP_LISTS:
         return [_judge_video(player, path, labels, faulty)]
     runs = read_runs(path, player.rules.procedures)
-    cycles = zip(runs, _cycles(player.play(path)), strict=True)
-    return [replace(judged(run, events), staged=faulty) for run, events in cycles]
-
-
-def _cycles(events: Iterator[Event]) -> Iterator[list[Event]]:
-    cycle = []
-    for event in events:
-        cycle.append(event)
-        if isinstance(event, VerdictEvent):
-            yield cycle
-            cycle = []
+    return [replace(judged(run, player.play_run(run)), staged=faulty) for run in runs]
 
 
 def _judge_video(player: Player, video: Path, labels: Path | None, faulty: bool) -> Judged:

@@ -1,7 +1,10 @@
 """What a detector made of one labelled run."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from prego_edge.core.anticipation import Anticipator
 from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
@@ -15,7 +18,7 @@ FEWEST_FOLDS, MOST_FOLDS = 3, 25
 FOLD_WORK = 30_000  # steps to learn from, over all folds
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Alarm:
     index: int | None  # of the run's step
     at: float | None
@@ -36,7 +39,7 @@ class Judged:
     def faulty(self) -> bool:
         return self.staged or bool(self.kinds)
 
-    @property
+    @cached_property
     def kinds(self) -> set[str]:
         """The kinds of mistake that the labels name."""
         kinds = {step.mistake for step in self.run.steps if step.mistake}
@@ -70,13 +73,15 @@ def judge_left_out(rules: Rules, most: int | None = None) -> list[Judged]:
 
 def judged(run: Run, events: Iterable[Event]) -> Judged:
     """From the events of a cycle that was told the run's own steps."""
-    events = list(events)
-    verdict = next(event for event in events if isinstance(event, VerdictEvent))
+    by_type: dict[type[Event], list[Any]] = defaultdict(list)
+    for event in events:
+        by_type[type(event)].append(event)
+    verdict = by_type[VerdictEvent][0]
     times = [time for step in run.steps for time in (step.start, step.end) if time is not None]
     return Judged(
         run,
-        alarms=tuple(Alarm(event.index, event.at) for event in events if isinstance(event, MistakeEvent)),
-        step_scores=tuple(event.score for event in events if isinstance(event, StepEvent)),
+        alarms=tuple(Alarm(event.index, event.at) for event in by_type[MistakeEvent]),
+        step_scores=tuple(event.score for event in by_type[StepEvent]),
         score=verdict.score,
         unverified=verdict.result == "unverified",
         seconds=max(times, default=0) - min(times, default=0),

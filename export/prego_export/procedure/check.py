@@ -12,6 +12,7 @@ from prego_edge.core.graph.habit import evenly
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import StatedRules
 from prego_edge.core.judge.monitor import Monitor
+from prego_edge.core.runs import Run
 from prego_edge.core.wording import counted
 from prego_edge.errors import PregoError
 from prego_edge.player import replay_run
@@ -52,7 +53,7 @@ def check(
 
     lines = list(_rule_changes(sealed, edited)) or ["No rule has changed."]
     if runs:
-        before = edited.restated(sealed)
+        before = edited if sealed == stated else edited.restated(sealed)
         lines += _deleted_steps(sealed, edited)
         lines += [
             *effect_on_runs(before, edited),
@@ -116,7 +117,7 @@ def effect_on_runs(before: Rules, after: Rules) -> Iterator[str]:
 def _first_alarms(rules: Rules) -> dict[int, str]:
     monitor, alarms = Monitor(rules), {}
     for place, run in enumerate(rules.runs):
-        if mistakes := [event for event in replay_run(monitor, run) if isinstance(event, MistakeEvent)]:
+        if mistakes := [event for event in replay_run(monitor, run) if type(event) is MistakeEvent]:
             alarms[place] = mistakes[0].message
     return alarms
 
@@ -130,5 +131,10 @@ def effect_on_mistakes(before: Rules, after: Rules) -> Iterator[str]:
         altered = [
             replace(run, steps=tuple(run.steps[i] for i in order)) for run, order in evenly(orders, most)
         ]
-        now, then = (sum(bool(each.alarms) for each in judge(rules, altered)) for rules in (after, before))
+        now = _alarmed(after, altered)
+        then = now if before.revision == after.revision else _alarmed(before, altered)
         yield f"With {change}, {now} of {len(altered)} raise an alarm (before: {then})."
+
+
+def _alarmed(rules: Rules, runs: list[Run]) -> int:
+    return sum(bool(each.alarms) for each in judge(rules, runs))

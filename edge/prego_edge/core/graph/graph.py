@@ -13,6 +13,10 @@ from prego_edge.core.graph.stated import DEFAULT_BUDGET
 
 Mask = NDArray[np.bool_]
 Values = NDArray[np.float64]
+# A set of nodes. For what is asked at every step, one call into numpy would cost more than the answer.
+Bits = int
+
+MOST_REMEMBERED = 20_000  # scores of habit, in each graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,16 @@ class Graph:
         return self.needs > 0
 
     @cached_property
+    def earlier(self) -> list[Bits]:
+        """For each node, those that it follows."""
+        return list(map(bits_of, self.follows))
+
+    @cached_property
+    def later(self) -> list[Bits]:
+        """For each node, those that belong after it."""
+        return list(map(bits_of, self.order.T > 0))
+
+    @cached_property
     def binding(self) -> Mask:
         """[b, a]: b before a is a mistake on that evidence alone."""
         return self.order > budget.enough_evidence(self.alarm_budget, budget.ORDER_SHARE)
@@ -107,5 +121,54 @@ class Graph:
         steps = self.habit.index if self.habit else ()
         return np.array([*(-1 if step in self.stated else self.occurrences[step][0] for step in steps), -1])
 
+    @cached_property
+    def habit_numbers(self) -> dict[int, int]:
+        """The habit's number for each node on which it has a say."""
+        return {node: number for number, node in enumerate(self.habit_nodes.tolist()) if node >= 0}
+
+    def habit_score(self, node: int, undone: Bits, latest: Sequence[int]) -> float:
+        """Only the node's neighbours count, and cycle after cycle has those in the same few states."""
+        if not self.habit or node not in self.habit_numbers:
+            return 0.0
+        before, overtakers = self._habit_neighbours[node]
+        key = (node, undone & before, *filter(overtakers.__contains__, latest))
+        if (score := self._habit_scores.get(key)) is None:
+            if len(self._habit_scores) >= MOST_REMEMBERED:
+                self._habit_scores.clear()
+            oddness = self.habit.oddness(self.habit_numbers[node], self.habit_mask(undone), latest)
+            score = self._habit_scores[key] = self.habit.score(oddness)
+        return score
+
+    def habit_mask(self, nodes: Bits) -> Mask:
+        """The nodes as the habit numbers them."""
+        return self.mask(nodes)[self.habit_nodes] & (self.habit_nodes >= 0)
+
+    @cached_property
+    def _habit_neighbours(self) -> dict[int, tuple[Bits, frozenset[int]]]:
+        """For each node, the nodes that some run did just before it, and the steps that one did later."""
+        assert self.habit
+        nodes, places, found = self.habit_nodes, self.habit.places, {}
+        for node, number in self.habit_numbers.items():
+            before = nodes[self.habit.before[number]]
+            later = np.flatnonzero((places > places[number]).any(axis=1))
+            found[node] = as_bits(set(before[before >= 0].tolist())), frozenset(later.tolist())
+        return found
+
+    @cached_property
+    def _habit_scores(self) -> dict[tuple[int, ...], float]:
+        return {}
+
+    def mask(self, nodes: Bits) -> Mask:
+        packed = np.frombuffer(nodes.to_bytes(len(self.nodes) // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(packed, count=len(self.nodes), bitorder="little").view(bool)
+
     def names(self, nodes: Iterable[int]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.nodes[node] for node in nodes))
+
+
+def as_bits(nodes: Iterable[int]) -> Bits:
+    return sum(1 << node for node in nodes)
+
+
+def bits_of(mask: Mask) -> Bits:
+    return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")

@@ -40,6 +40,8 @@ Node = tuple[str, int]  # a step, and how often it was done before
 def nodes_of(run: Run, counted: Mapping[str, int], revisited: Collection[str] = ()) -> list[Node]:
     """Equal neighbours merge, unless they are counted."""
     names = run.names
+    if not counted and len(set(names)) == len(names):
+        return [(step, 0) for step in names]
     last_place = {step: place for place, step in enumerate(names)}
     seen: dict[str, int] = {}
     nodes: list[Node] = []

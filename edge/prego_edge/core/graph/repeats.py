@@ -32,6 +32,8 @@ class Returns(NamedTuple):
 
 def find_repeats(runs: Sequence[Run], can_count: CanCount) -> Repeats:
     """Any other step that comes again does so a steady number of times, and each visit is an occurrence."""
+    if all(len(set(run.names)) == len(run.names) for run in runs):
+        return Repeats()
     by_variant: dict[str | None, list[Run]] = defaultdict(list)
     for run in runs:
         by_variant[run.variant].append(run)

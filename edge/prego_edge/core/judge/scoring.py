@@ -1,6 +1,5 @@
 """Whether a step is an alarm: by the graph, by the graph and a language model, or by the paper's rule."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from prego_edge.core.anticipation import Forecast
@@ -35,10 +34,12 @@ class GraphJudge:
     def weigh(self, tracker: GraphTracker, assessment: Assessment, forecast: Forecast | None) -> Judgement:
         step, score, state = assessment.step, assessment.violation.score, tracker.state
         alarm = score > tracker.graph.threshold
+        if not (forecast and forecast.fusion):
+            return Judgement(tracker, assessment, score, alarm)
         # After a mistake or a gap, the model was asked about steps that no correct build has.
         is_astray = state.alarmed or state.hidden or state.unseen
         is_ruled = assessment.rework or score == CERTAIN or step in tracker.graph.stated
-        if forecast and forecast.fusion and not is_astray and not is_ruled:
+        if not is_astray and not is_ruled:
             score += forecast.fusion.weight * forecast.score(step)
             alarm = alarm or score > forecast.fusion.threshold
         return Judgement(tracker, assessment, score, alarm)
@@ -61,7 +62,7 @@ class PaperJudge:
             return Judgement(tracker, assessment, score, alarm=True)
         assert forecast and forecast.anticipated is not None
         differs = assessment.step not in forecast.anticipated
-        return Judgement(tracker, replace(assessment, violation=Violation(score)), float(differs), differs)
+        return Judgement(tracker, assessment._replace(violation=Violation(score)), float(differs), differs)
 
     def ending(self, tracker: GraphTracker) -> Violation:
         violation = tracker.ending()

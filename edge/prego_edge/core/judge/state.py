@@ -1,6 +1,6 @@
 """All that is known of one unit, as plain data. Its field names are keys of the saved state."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from prego_edge.core.events import Reason, StepRecord, VerdictEvent
@@ -96,7 +96,7 @@ class UnitState:
             open=tuple(mistakes.open.values()),
             resolved=tuple(mistakes.resolved),
             dismissed=tuple(mistakes.dismissed),
-            steps=tuple(map(replace, self.steps)),
+            steps=tuple([StepRecord(**vars(each)) for each in self.steps]),
             replaces=replaced,
             **details,
         )

@@ -1,7 +1,7 @@
 """One unit's way through one graph: what is done, what is owed, and what a next step would break."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from prego_edge.core.graph.budget import (
     omitting,
     rule_score,
 )
-from prego_edge.core.graph.graph import Graph, Mask, Values
+from prego_edge.core.graph.graph import Bits, Graph, Mask, Values, as_bits
 from prego_edge.core.graph.habit import LATEST
 from prego_edge.core.judge.tracker_state import TrackerState
 
 
-@dataclass(frozen=True)
-class Violation:
+class Violation(NamedTuple):
     """The worst that the graph has against a step. It is a mistake only if the score is high enough."""
 
     score: float = 0.0
@@ -30,14 +29,16 @@ class Violation:
     nodes: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class Assessment:
+NO_VIOLATION = Violation()
+
+
+class Assessment(NamedTuple):
     """What a step would be, on this unit."""
 
     step: str
     node: int | None = None
     rework: bool = False  # its place in the order is not judged
-    violation: Violation = Violation()
+    violation: Violation = NO_VIOLATION
 
 
 class GraphTracker:
@@ -46,6 +47,7 @@ class GraphTracker:
         self.state = state or TrackerState(graph.procedure, graph.variant, list(graph.nodes))
         self._times = np.zeros(len(graph.nodes), int)
         self._times[list(self.state.done)] = list(self.state.done.values())
+        self._to_do = (1 << len(graph.nodes)) - 1 - as_bits(self.state.done)
 
     def assess(self, step: str, *, commanded: bool = False, fitted: bool = False) -> Assessment:
         """`commanded`: the variant was named. `fitted`: a part was added, so it is no second go at a step."""
@@ -57,12 +59,12 @@ class GraphTracker:
             return Assessment(step, violation=Violation(CERTAIN))
         if not nodes:
             return Assessment(step, violation=Violation(rule_score(graph.foreign, PRESENCE_SHARE)))
-        left = (node for node in nodes if node not in self.state.done)
-        new = min(left, key=self.state.unseen.__contains__, default=None)
+        new = self._next_of(nodes)
         onward = self._once_more(step, nodes[-1]) if new is None else self._onward(step, new)
         if fitted:
             return Assessment(step, new, rework=True) if new in self.state.owed_nodes else onward
-        return self._rework(step, nodes, onward) or onward
+        # Only a step that has been done can be done again.
+        return onward if len(nodes) == 1 and new is not None else self._rework(step, nodes, onward) or onward
 
     def take(self, assessment: Assessment, mistake: str | None = None) -> list[str]:
         """Record a step, as the mistake of that name if it is one. Returns the mistakes that it resolves."""
@@ -75,11 +77,13 @@ class GraphTracker:
         state.clock += 1
         if node not in state.done:
             self._advance(node, assessment.rework)
-            if not mistake:
-                state.latest[:] = [*state.latest, *np.flatnonzero(self.graph.habit_nodes == node).tolist()][
-                    -LATEST:
-                ]
+            if not mistake and node in self.graph.habit_numbers:
+                state.latest.append(self.graph.habit_numbers[node])
+                del state.latest[:-LATEST]
+            self._to_do ^= 1 << node
         state.done[node] = self._times[node] = state.clock
+        if not (mistake or state.repairs):
+            return []
         resolved = [name for name in list(state.repairs) if self._repair(name, node)]
         if mistake and violation.nodes:
             state.disorder = 0.0
@@ -109,6 +113,7 @@ class GraphTracker:
     def undo(self, node: int) -> None:
         del self.state.done[node]
         self._times[node] = 0
+        self._to_do |= 1 << node
 
     def take_back(self, step: str) -> None:
         """The latest go at the step did not do it. Its alarm is out already."""
@@ -127,7 +132,7 @@ class GraphTracker:
     def ending(self) -> Violation:
         """What the graph has against ending here."""
         absence = self._cost_if_missing()
-        missing = self._undone() & (absence > 0)
+        missing = self.graph.mask(self._undone()) & (absence > 0)
         return Violation(rule_score(omitting(absence[missing]), ABSENCE_SHARE), "missing", indices(missing))
 
     def unseen(self) -> tuple[str, ...]:
@@ -153,26 +158,28 @@ class GraphTracker:
         owed = self._mask(self.state.owed_nodes)
         return self._names(owed & ~(self.graph.follows & owed).any(axis=1))
 
+    def _next_of(self, nodes: list[int]) -> int | None:
+        """The first that is not done. One that was taken as done comes last."""
+        unseen = None
+        for node in nodes:
+            if node not in self.state.done:
+                if node not in self.state.unseen:
+                    return node
+                unseen = node if unseen is None else unseen
+        return unseen
+
     def _onward(self, step: str, node: int) -> Assessment:
         if node in self.state.reported:
             return Assessment(step, node, rework=True)
         graph, undone = self.graph, self._undone()
-        is_first = node == graph.occurrences[step][0]
-        violations = (
-            Violation(
-                rule_score(graph.cost_if_present[node], PRESENCE_SHARE),
-                "unexpected" if is_first else "repeated",
-            ),
-            self._early(node, undone),
-            self._late(node),
-            self._unusual(step, undone) if is_first else Violation(),
-        )
-        if violations[0].score > graph.threshold:
-            return Assessment(
-                step, node, violation=violations[0]
-            )  # it has no place, so its order is beside the point
-        worst = max(violations, key=lambda violation: violation.score)
-        return Assessment(step, node, violation=worst if worst.score else Violation())
+        worst = NO_VIOLATION
+        if cost := graph.cost_if_present[node]:
+            is_first = node == graph.occurrences[step][0]
+            worst = Violation(rule_score(cost, PRESENCE_SHARE), "unexpected" if is_first else "repeated")
+        if worst.score <= graph.threshold:  # or else it has no place, and its order is beside the point
+            for other in self._early(node, undone), self._late(node), self._unusual(node, undone):
+                worst = other if other.score > worst.score else worst
+        return Assessment(step, node, False, worst)
 
     def _once_more(self, step: str, node: int) -> Assessment:
         begun = list(self.state.done)
@@ -185,12 +192,12 @@ class GraphTracker:
         )
         return Assessment(step, node, violation=violation)
 
-    def _early(self, node: int, undone: Mask) -> Violation:
+    def _early(self, node: int, undone: Bits) -> Violation:
         """The node's prerequisites are late, or will never come: whichever is likelier counts."""
         graph = self.graph
-        skipped = np.flatnonzero(graph.follows[node] & undone)
-        if not len(skipped):
-            return Violation()
+        if not graph.earlier[node] & undone:
+            return NO_VIOLATION
+        skipped = np.flatnonzero(graph.mask(graph.earlier[node] & undone))
         needs = graph.needs[node, skipped]
         # The longer a step has been overdue, the more orders it breaks.
         overdue = graph.order[:, skipped][self._times > 0].sum(axis=0) + graph.order[node, skipped]
@@ -199,24 +206,26 @@ class GraphTracker:
         return Violation(min(late, never), "skipped", tuple(skipped.tolist()))
 
     def _late(self, node: int) -> Violation:
+        if not self._is_overtaken(node):
+            return NO_VIOLATION
         broken = self._overtaken(node)
-        if not broken.any():
-            return Violation()
         score = rule_score(self.state.disorder + broken.sum(), ORDER_SHARE)
         return Violation(score, "out_of_order", indices(broken > 0))
 
-    def _unusual(self, step: str, undone: Mask) -> Violation:
-        habit, nodes = self.graph.habit, self.graph.habit_nodes
-        if not habit or step not in habit.index or step in self.graph.stated:
-            return Violation()
-        number, ahead = habit.index[step], undone[nodes] & (nodes >= 0)
-        score = habit.score(habit.oddness(number, ahead, self.state.latest))
-        if score <= self.graph.threshold:
-            return Violation(score)
-        lacking, overtaker = habit.culprits(number, ahead, self.state.latest)
+    def _unusual(self, node: int, undone: Bits) -> Violation:
+        graph, latest = self.graph, self.state.latest
+        score = graph.habit_score(node, undone, latest)
+        if not graph.habit or score <= graph.threshold:
+            return Violation(score) if score else NO_VIOLATION
+        nodes = graph.habit_nodes
+        lacking, overtaker = graph.habit.culprits(graph.habit_numbers[node], graph.habit_mask(undone), latest)
         if overtaker is None:
             return Violation(score, "skipped", (int(nodes[lacking]),))
         return Violation(score, "out_of_order", (int(nodes[overtaker]),))
+
+    def _is_overtaken(self, node: int) -> bool:
+        later = self.graph.later[node]
+        return later & self._to_do != later
 
     def _overtaken(self, node: int) -> Values:
         """For each node that is done, the evidence that this one belonged before it."""
@@ -251,7 +260,7 @@ class GraphTracker:
     def _advance(self, node: int, rework: bool) -> None:
         state = self.state
         state.advanced = state.clock
-        if not rework:
+        if not rework and self._is_overtaken(node):
             state.disorder += float(np.nan_to_num(self._overtaken(node), posinf=0).sum())
         for nodes in (state.reported, state.hidden, state.unseen):
             nodes.discard(node)
@@ -290,9 +299,12 @@ class GraphTracker:
         """The nodes that nothing accounts for yet."""
         return (self._times == 0) & ~self._mask(self.state.reported | self.state.unseen)
 
-    def _undone(self) -> Mask:
+    def _undone(self) -> Bits:
         """Those of them that no gap can have hidden."""
-        return self._ahead() & ~self._mask(self.state.hidden)
+        state = self.state
+        if state.reported or state.unseen or state.hidden:
+            return self._to_do & ~as_bits(state.reported | state.unseen | state.hidden)
+        return self._to_do
 
     def _names(self, nodes: Mask) -> tuple[str, ...]:
         return self.graph.names(indices(nodes))

@@ -1,7 +1,7 @@
 """One unit: its steps judged against the graphs that it may follow, and its mistakes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from prego_edge.core.anticipation import Anticipator, Situation
@@ -21,7 +21,7 @@ from prego_edge.core.graph.graph import Graph
 from prego_edge.core.graph.rules import Procedure, Rules
 from prego_edge.core.judge import sentences
 from prego_edge.core.judge.openings import Openings
-from prego_edge.core.judge.scoring import GraphJudge, PaperJudge
+from prego_edge.core.judge.scoring import GraphJudge, Judgement, PaperJudge
 from prego_edge.core.judge.state import UnitState
 from prego_edge.core.judge.tracker import Assessment, GraphTracker, Violation
 from prego_edge.core.judge.visibility import Gap
@@ -136,16 +136,14 @@ class Unit:
         forecast = self.context.anticipator.forecast(self.situation()) if self.context.anticipator else None
         anticipated = forecast.anticipated if forecast else None
         state.paper_rule = anticipated is not None
-        judged = []
+        judge, judged = self.judge, []
         for tracker in self.trackers:
             assessment = self._assess(tracker, step, fitted=source == "part")
             if in_order and assessment.violation.kind == "out_of_order":
                 assessment = Assessment(step, assessment.node, rework=True)
-            judged.append(self.judge.weigh(tracker, assessment, forecast))
-        judged.sort(key=lambda each: each.rank)
-        best = judged[0]
-        kept = [each for each in judged if each.gist == best.gist]
-        self.follow(each.tracker for each in kept)
+            judged.append(judge.weigh(tracker, assessment, forecast))
+        kept = self._keep_likeliest(judged) if len(judged) > 1 else judged
+        best = kept[0]
 
         scores = {"graph": best.assessment.violation.score}
         if forecast and forecast.surprise:
@@ -153,13 +151,14 @@ class Unit:
         self._record(seen, source, best.score, scores)
         name = None
         if best.alarm:
-            violation = replace(best.assessment.violation, score=best.score)
+            violation = best.assessment.violation._replace(score=best.score)
             name = self.report(violation, step, at, index=state.count - 1, anticipated=anticipated)
         elif step != self.tracker.state.last or state.mistakes.ongoing == state.mistakes.stand_in:
             state.mistakes.ongoing = None
-        repaired, *_ = [each.tracker.take(each.assessment, name) for each in kept]
-        for name in repaired:
-            self.resolve(name, at)
+        for other in kept[1:]:
+            other.tracker.take(other.assessment, name)
+        for repaired in best.tracker.take(best.assessment, name):
+            self.resolve(repaired, at)
 
     def report(
         self,
@@ -229,21 +228,30 @@ class Unit:
             event(cycle=self.state.cycle, at=at, revision=self.rules.revision, **fields)
         )
 
+    def _keep_likeliest(self, judged: list[Judgement]) -> list[Judgement]:
+        judged.sort(key=lambda each: each.rank)
+        kept = [each for each in judged if each.gist == judged[0].gist]
+        self.follow(each.tracker for each in kept)
+        return kept
+
     def _record(self, seen: StepSeen, source: Source, score: float, scores: dict[str, float]) -> None:
         state = self.state
         self.open_cycle(seen.at)
-        fields = {"index": state.count, "step": seen.step, "source": source, "start": seen.began}
-        confidence = round(seen.confidence, 3) if source == "motion" else None
-        self.emit(
-            StepEvent,
-            seen.at,
-            **fields,
-            end=seen.ended,
+        event = StepEvent(
+            cycle=state.cycle,
+            at=seen.at,
+            revision=self.rules.revision,
             serial=state.serial,
-            confidence=confidence,
+            index=state.count,
+            step=seen.step,
+            source=source,
+            start=seen.began,
+            end=seen.ended,
+            confidence=round(seen.confidence, 3) if source == "motion" else None,
             score=score,
             scores=scores,
         )
+        self.context.events.append(event)
         end = seen.at if seen.ended is None and source != "list" else seen.ended
         state.steps.append(StepRecord(state.count, seen.step, source, seen.began, end))
         del state.steps[:-MAX_HISTORY]

@@ -67,11 +67,12 @@ def _reason(unit: Unit) -> Reason:
 def _may_be_a_larger_variant(unit: Unit) -> bool:
     """Whether the same steps would also be another variant that lacks some."""
     state, own = unit.state, unit.tracker.graph
-    if state.named_variant is not None:
+    others = [graph for graph in unit.rules.candidates(state.named_procedure, None) if graph is not own]
+    if state.named_variant is not None or not others:
         return False
     done = Counter(own.nodes[node] for node in unit.tracker.state.done)
     needed = done | Counter(own.nodes[node] for node in indices(own.required))
-    for graph in unit.rules.candidates(state.named_procedure, None):
+    for graph in others:
         if unit.parts and graph.procedure != own.procedure:
             continue  # the camera knows whose unit it is
         allowed = Counter(graph.nodes[node] for node in indices(graph.cost_if_present == 0))
