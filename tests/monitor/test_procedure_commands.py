@@ -41,7 +41,7 @@ def edit(bundle, old, new):
 def test_from_step_lists_through_an_edit_to_events(tmp_path):
     bundle, builds = tmp_path / "bundle", write_lists(tmp_path / "builds.jsonl", "abdef")
     said = export("procedure", write_lists(tmp_path / "runs.jsonl", *[RIGID] * 5), "-o", bundle).stdout
-    assert "0 of 5 raised an alarm: that backs a false-alarm rate of 17%" in said
+    assert "0 of 5 raised an alarm. Going by that, up to about 17% of correct units" in said
     assert "14 more correct runs" in said
     before = replay(bundle, builds)
     assert [event["expected"] for event in of_type(before, "mistake")] == [["c"]]
@@ -60,8 +60,8 @@ def test_the_file_shows_what_was_learned_and_how_firmly(tmp_path):
     write_procedure(tmp_path, [run(steps) for steps in ("abcada", "bacad", "abcada")])
     text = (tmp_path / "procedure.yaml").read_text()
     assert "Learned from 3 correct runs, in varying order." in text
-    assert "In 3 of 3 runs (required), and taken up again up to 3 steps later." in text
-    assert "In either order with [b]." in text
+    assert "In 3 of 3 runs (required), and people went back to it up to 3 steps later." in text
+    assert "It has come both before and after [b]." in text
     assert "may be chance" in text
 
 
@@ -231,9 +231,9 @@ def test_limits_are_refused_and_leave_the_bundle_as_it_was(bundle, tmp_path):
 
 
 def test_what_the_runs_can_back_is_said_plainly():
-    assert "One run backs no false-alarm rate" in false_alarm_estimate(rules_from(RIGID))[0]
-    assert "1 more correct run without" in false_alarm_estimate(rules_from(*[RIGID] * 18))[0]
-    assert "The budget of 5% is backed." in false_alarm_estimate(rules_from(*[RIGID] * 19))[0]
+    assert "One run cannot show how often" in false_alarm_estimate(rules_from(RIGID))[0]
+    assert "teach 1 more correct run." in false_alarm_estimate(rules_from(*[RIGID] * 18))[0]
+    assert "That is within the budget of 5%." in false_alarm_estimate(rules_from(*[RIGID] * 19))[0]
     assert "1 of 19 raised an alarm" in (said := false_alarm_estimate(rules_from(*[RIGID] * 18, "abcdfe"))[0])
     assert "20 more correct runs" in said
 

@@ -52,8 +52,8 @@ def noted(procedure, step, variant):
             role = found[2] if applies else role
         elif found := re.match(r"In \d+ of \d+ runs? \((.*)\)", line):
             role = found[1]
-        elif applies and (found := re.match(r"after: \[(.*)\].*: enforced", line)):
-            earlier = found[1].split(", ")
+        elif applies and (found := re.match(r"after: \[(.*)\]  #: enforced(?: for \[(.*)\])?", line)):
+            earlier = (found[2] or found[1]).split(", ")
     return role, earlier
 
 

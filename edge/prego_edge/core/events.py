@@ -1,9 +1,9 @@
 """What the monitor reports. `prego_edge.transport.envelope` adds who said it, and when."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 MistakeKind = Literal[
     "skipped",
@@ -30,6 +30,13 @@ Reason = Literal[
 Source = Literal["motion", "part", "tool", "list"]
 Value = bool | int | float | str | None
 VariantSource = Literal["commanded", "inferred"]
+Score = Annotated[
+    float,
+    Field(
+        description="how sure the station is of a mistake, and no mark of quality: 0 for no sign of one, "
+        "100 for certain. At the default alarm budget, more than 3.04 raises an alarm"
+    ),
+]
 
 
 def culprits(kind: str, step: str | None, expected: tuple[str, ...]) -> tuple[str, ...]:
@@ -65,7 +72,7 @@ class StepEvent(Event):
     start: float | None = None
     end: float | None = None  # null for a motion, which is reported while it goes on
     confidence: float | None = None  # of a motion
-    score: float
+    score: Score
     scores: dict[str, float]
 
 
@@ -75,7 +82,7 @@ class MistakeEvent(Event):
     serial: str | None = None
     index: int | None
     step: str | None
-    score: float
+    score: Score
     kind: MistakeKind
     expected: tuple[str, ...]
     message: str
@@ -161,7 +168,7 @@ class VerdictEvent(Event):
     variant: str | None = None
     variant_source: VariantSource | None = None
     # The highest score of the cycle, its end included.
-    score: float = 0.0
+    score: Score = 0.0
     open: tuple[Mistake, ...] = ()
     resolved: tuple[Mistake, ...] = ()
     dismissed: tuple[Mistake, ...] = ()

@@ -23,6 +23,12 @@ def command(
         raise PregoError("name a language model: --llm FILE.gguf, or a --config that has one")
     fusion = fit_into_bundle(bundle, settings)
     if fusion.weight:
-        console.print(f"Wrote {bundle}: weight {fusion.weight:g}, alarm threshold {fusion.threshold:.2f}.")
+        console.print(
+            f"Wrote {bundle}. This model catches mistakes that the rules miss, so it may now raise alarms "
+            f"(weight {fusion.weight:g}, threshold {fusion.threshold:.2f})."
+        )
     else:
-        console.print(f"Wrote {bundle}: weight 0. This model adds nothing to the graph on left-out runs.")
+        console.print(
+            f"Wrote {bundle}. These runs do not show that this model helps, so it will raise no alarm "
+            "(weight 0). A station does as well without it."
+        )

@@ -22,9 +22,10 @@ def open_questions(rules: Rules) -> Iterator[str]:
         if not (found := questions(procedure)):
             continue
         basis = "One run cannot" if len(procedure.examples) == 1 else "The runs cannot"
-        outcome = "alarms" if len(procedure.examples) == 1 else "passes"
+        outcome = "raises an alarm" if len(procedure.examples) == 1 else "raises no alarm"
         yield (
-            f"{basis} tell whether these orders{_of(name)} are required, and such a swap {outcome}. "
+            f"{basis} tell whether these orders{_of(name)} are required. "
+            f"Until you answer, doing the two steps the other way round {outcome}. "
             "Answer with `prego-export check BUNDLE --ask`, or in procedure.yaml:"
         )
         yield from (f"  {ask(*question)}" for question in found[:MOST_SHOWN])

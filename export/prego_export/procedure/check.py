@@ -61,7 +61,7 @@ def check(
             *open_questions(edited),
         ]
     if not seal:
-        return [*lines, f"Revision {edited.revision} is valid, but not sealed."]
+        return [*lines, f"Revision {edited.revision} is valid. No station can use it until it is sealed."]
     with writing_bundle(folder, based_on=bundle) as draft:
         shutil.copyfile(folder / PROCEDURE, draft / PROCEDURE)
         renew_notes(draft, edited)

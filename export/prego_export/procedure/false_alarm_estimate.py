@@ -36,23 +36,23 @@ def _basis(procedure: Procedure, results: Sequence[Judged], budget: float) -> st
     if not procedure.examples:
         return " and stated rules only, so it alarms on exactly the cycles that break them."
     alarmed = sum(bool(result.alarms) for result in results)
-    rate, needed = backed_rate(len(results), alarmed), runs_to_back(budget, alarmed)
-    if results:
-        trial = (
-            f"Left out in turn, {alarmed} of {len(results)} raised an alarm: "
-            f"that backs a false-alarm rate of {_percent(rate)} of correct cycles."
+    if not results:
+        return (
+            f", from {describe(procedure)}. If other orders are right too, record them or state them. "
+            "One run cannot show how often a correct unit will raise a false alarm."
         )
-    else:
-        trial = "One run backs no false-alarm rate: if other orders are right too, record or state them."
-    if len(results) >= needed and results:
-        outlook = f"The budget of {_percent(budget)} is backed."
-    else:
-        more = max(needed - max(len(results), 1), 1)
-        outlook = (
-            f"The budget of {_percent(budget)} rests on a prior; "
-            f"backing it takes {counted(more, 'more correct run')} without an alarm."
-        )
-    return f", from {describe(procedure)}. {trial} {outlook}"
+    more = runs_to_back(budget, alarmed) - len(results)
+    outlook = (
+        f"To show that false alarms stay within the budget of {_percent(budget)}, "
+        f"teach {counted(more, 'more correct run')}."
+        if more > 0
+        else f"That is within the budget of {_percent(budget)}."
+    )
+    return (
+        f", from {describe(procedure)}. When each run was judged by the others, {alarmed} of {len(results)} "
+        f"raised an alarm. Going by that, up to about {_percent(backed_rate(len(results), alarmed))} "
+        f"of correct units may raise a false alarm. {outlook}"
+    )
 
 
 def _percent(share: float) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import yaml
 
-from prego_edge.core.graph.budget import ORDER_SHARE, enough_evidence
 from prego_edge.core.graph.graph import Graph
 from prego_edge.core.graph.questions import Question, questions
 from prego_edge.core.graph.rules import Procedure
@@ -30,9 +29,9 @@ class Notes:
 
     def on_procedure(self) -> Iterator[str]:
         if self._learner.tally.runs:
-            enough = enough_evidence(self._graphs[0].alarm_budget, ORDER_SHARE)
             yield f"Learned from {describe(self._procedure)}."
-            yield f"The evidence of the orders that a cycle breaks adds up; {enough:.1f} is an alarm."
+            yield "Breaking one enforced order raises an alarm."
+            yield "Of the orders that may be chance, a unit has to break several."
         if variants := list(dict.fromkeys(run.variant for run in self._procedure.examples if run.variant)):
             yield f"Variants in the runs: {flow(variants)}"
 
@@ -59,14 +58,14 @@ class Notes:
             yield "It has no fixed place."
         elif free := whole.names(np.flatnonzero(self._either_way[nodes[0]])):
             others = flow(free) if len(free) <= MOST_NAMED else f"{len(free)} other steps"
-            yield f"In either order with {others}."
+            yield f"It has come both before and after {others}."
         for earlier, _ in self._questions[step]:
             answer = flow([earlier])
             yield f"{ask(earlier, step)} Yes: must_follow: {answer}  No: may_precede: {answer}"
 
     def _times(self, step: str, nodes: list[int]) -> str:
         if (reach := self._learner.returns.reach.get(step)) is not None:
-            return f"and taken up again up to {counted(max(reach, 1), 'step')} later"
+            return f"and people went back to it up to {counted(max(reach, 1), 'step')} later"
         having = self._learner.tally.having[nodes]
         least, most = int((having == having[0]).sum()), len(nodes)
         times = "once" if most == 1 else f"{most} times" if least == most else f"{least} to {most} times"
@@ -86,11 +85,10 @@ def _role(graph: Graph, step: str) -> str:
 def _order(graph: Graph, step: str) -> Iterator[str]:
     first = graph.occurrences[step][0]
     earlier = np.flatnonzero(graph.direct[first] & graph.follows[first])
-    evidence = graph.order[first, earlier]
-    if np.isfinite(evidence).any():
-        amounts = ", ".join(f"{each:.1f}" if np.isfinite(each) else "stated" for each in evidence)
-        strength = "enforced" if graph.binding[first, earlier].all() else "may be chance"
-        yield f"after: {flow(graph.names(earlier))}  {NOTE} evidence {amounts}: {strength}"
+    if np.isfinite(graph.order[first, earlier]).any():
+        names, enforced = graph.names(earlier), graph.names(earlier[graph.binding[first, earlier]])
+        some = f"enforced for {flow(enforced)}; the rest may be chance" if enforced else "may be chance"
+        yield f"after: {flow(names)}  {NOTE} {'enforced' if enforced == names else some}"
 
 
 def _variants(variants: list[str | None]) -> str:
@@ -106,7 +104,7 @@ def ask(earlier: str, later: str) -> str:
 def describe(procedure: Procedure) -> str:
     tally = procedure.learner.tally
     if tally.runs == 1:
-        return "1 correct run, whose order is taken as rigid"
+        return "1 correct run, so every other order is a mistake"
     varies = tally.either_way.any()
     return f"{tally.runs:,} correct runs, {'in varying order' if varies else 'all in one order'}"
 

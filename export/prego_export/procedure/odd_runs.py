@@ -41,8 +41,8 @@ def odd_runs(rules: Rules) -> Iterator[str]:
             mistakes = (event for event in replay_run(others, run) if isinstance(event, MistakeEvent))
             if mistake := next(mistakes, None):
                 yield (
-                    f"Run '{run.run}' alone loosens a rule. The other runs would fail it: {mistake.message} "
-                    "If that was a mistake, remove the run or state the rule."
+                    f"Run '{run.run}' alone makes the station accept what the other runs would fail: "
+                    f"{mistake.message} If that was a mistake, remove the run or state the rule."
                 )
 
 
