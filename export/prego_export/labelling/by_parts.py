@@ -47,6 +47,11 @@ class LabelledUnit:
     traces: Sequence[Trace]
     offset: float  # from a rest's beginning to where this person ends a label
 
+    @property
+    def steps(self) -> set[str]:
+        """Those that leave a part."""
+        return {self.recording.run.names[trace.row] for trace in self.traces}
+
     @cached_property
     def pause_share(self) -> float:
         """How much of the rest between two steps this person leaves without a label."""

@@ -8,9 +8,8 @@ import cv2
 import numpy as np
 
 from prego_edge.vision.frames import Frame
-from prego_edge.vision.unit.pose import Pose
+from prego_edge.vision.unit.pose import Pose, middle, moved, shift, size_of
 from prego_export.parts.align import Match, Template
-from prego_export.parts.compare import disc
 from prego_export.parts.survey import ANYWHERE, FOUND, LARGE_ZOOMS, PLAIN, SAME_PRODUCT
 from prego_export.parts.views import FOLLOWED, NEAR
 
@@ -18,7 +17,8 @@ FIRST_TURNS, LOST_TURNS = range(-60, 61, 15), (-12, 0, 12)
 # Where the unit is first looked for, as shares of the video. It is most often in plain view at the end.
 FIRST_LOOKS = (1, 0.98, 0, 0.95, 0.8, 0.6, 0.4, 0.2)
 SEARCH_EVERY = 2  # frames: searching the whole picture takes most of the time
-RIM = 11  # template pixels
+INNER = 0.25  # the share of the template that is surely no bench
+BY_CHANCE = 0.12  # how much better so small a part matches anything
 TAUGHT_SHARE = 0.4  # of the template, which keeps it from drifting. The rest is from the video itself
 
 
@@ -48,15 +48,21 @@ def follow(frames: Sequence[Frame], stages: Stages) -> dict[int, Match]:
 
 def _first_match(frames: Sequence[Frame], stages: Stages) -> tuple[int, Match, np.ndarray]:
     """On another bench the unit's rim may be light against dark, so its inside is tried alone too."""
-    inner = cv2.erode(stages.weights, disc(RIM))
-    masks = [stages.weights, inner] if inner.sum() > stages.weights.sum() / 5 else [stages.weights]
+    depth = cv2.distanceTransform(np.pad(stages.weights > 0.5, 1).astype(np.uint8), cv2.DIST_L2, 3)[
+        1:-1, 1:-1
+    ]
+    inner = cv2.GaussianBlur(
+        (depth >= np.quantile(depth[depth > 0], 1 - INNER)).astype(np.float32), (0, 0), 1.5
+    )
     tried = []
-    for share, weights in product(FIRST_LOOKS, masks):
+    for share, (weights, handicap) in product(FIRST_LOOKS, ((stages.weights, 0), (inner, BY_CHANCE))):
         index = round(share * (len(frames) - 1))
         template = Template(stages.pictures[round(share * (len(stages.pictures) - 1))], weights)
-        match = template.find(frames[index].image, stages.usual_pose, FIRST_TURNS, LARGE_ZOOMS, ANYWHERE)
-        tried.append((index, match, weights))
-        if match.score >= SAME_PRODUCT:
+        pose, score = template.find(
+            frames[index].image, stages.usual_pose, FIRST_TURNS, LARGE_ZOOMS, ANYWHERE
+        )
+        tried.append((index, Match(pose, score - handicap), weights))
+        if score - handicap >= SAME_PRODUCT:
             break
     return max(tried, key=lambda each: each[1].score)
 
@@ -66,7 +72,7 @@ def _walk(
 ) -> Iterator[tuple[int, Match]]:
     """`alike` is the part of the template in which this video looks like the labelled one."""
     own = Template(stages.pictures[0], stages.weights).cut(frames[order[0]].image, pose)
-    match = Match(pose, 1.0)
+    match, centre = Match(pose, 1.0), middle(size_of(own))
     for number, index in enumerate(order):
         may_search = number % SEARCH_EVERY == 0
         if match.score < FOUND and not may_search:
@@ -74,7 +80,10 @@ def _walk(
         image, pull = frames[index].image, TAUGHT_SHARE * alike[..., None] * (stages.likest(own) - own)
         template = Template(own + pull, stages.weights)
         if match.score >= FOUND:
-            match = template.find(image, match.pose, (0,), (1,), NEAR)
+            # A poor match says where the unit was, but may have squashed its shape.
+            shape = match.pose if match.score >= SAME_PRODUCT else pose
+            guess = shift(*moved(match.pose, centre) - moved(shape, centre)) @ shape
+            match = template.find(image, guess, (0,), (1,), NEAR)
         if match.score < FOLLOWED and may_search:
             anew = template.find(image, pose, LOST_TURNS, (1,), ANYWHERE)
             match = max(match, anew, key=lambda each: each.score) if match.score >= FOUND else anew

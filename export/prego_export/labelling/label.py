@@ -76,7 +76,5 @@ def _show(name: Path, proposal: Proposal) -> None:
     for each in proposal.steps:
         doubt = f"  ? {each.doubt}" if each.doubt else ""
         lines.append(f"{each.start:9.1f} {each.end:7.1f}  {each.step:{width}}{doubt}".rstrip())
-    if proposal.steps and proposal.missing:
-        lines.append(f"  ? Not found: {', '.join(proposal.missing)}.")
-    lines += [f"  ? {doubt}" for doubt in proposal.doubts]
+    lines += [f"  ? {remark}" for remark in proposal.remarks]
     print(*map(printable, lines), sep="\n", end="\n\n")

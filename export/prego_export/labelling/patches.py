@@ -9,6 +9,7 @@ from prego_export.parts.compare import AXES, gains, grown
 from prego_export.parts.views import Canvas
 
 TINT = 0.4  # the share of a patch's mean difference that is put down to the light
+SHIFTS = 7  # at most, each way
 BENCH = 8  # pixels within the unit's outline that may still be bench
 OFFSET = 30  # the constant beside the features, of about their spread
 MISFIT = 15.0  # in levels of 255: a pixel that is this far off counts a quarter
@@ -16,17 +17,19 @@ MISFIT = 15.0  # in levels of 255: a pixel that is this far off counts a quarter
 Pixels = tuple[np.ndarray, np.ndarray]  # rows and columns
 
 
-def distances(pictures: np.ndarray, pixels: Pixels, looks: np.ndarray, reach: int) -> np.ndarray:
-    """[pictures, looks]: the root mean square at the best shift. `looks` is [looks, pixels, channels]."""
-    known = comparable(looks)
-    least = np.full((len(pictures), len(known)), np.inf, np.float32)
+def distances(pictures: np.ndarray, pixels: Pixels, looks: np.ndarray, reach: float) -> np.ndarray:
+    """[shifts, pictures, looks]: the root mean square. `looks` is [looks, pixels, channels]."""
+    known, squares = comparable(looks), []
     words = pictures.view(np.uint32).reshape(len(pictures), -1)  # gathers the four channels at once
-    for down, across in product(range(-reach, reach + 1), repeat=2):
+    for down, across in shifts(reach):
         gathered = words.take((pixels[0] + down) * pictures.shape[2] + pixels[1] + across, axis=1)
         seen = comparable(gathered[..., None].view(np.uint8))
-        squares = np.einsum("ij,ij->i", seen, seen)[:, None] - 2 * seen @ known.T + (known**2).sum(axis=1)
-        least = np.minimum(least, squares)
-    return np.sqrt(least.clip(0) / len(pixels[0]))
+        squares.append(np.einsum("ij,ij->i", seen, seen)[:, None] - 2 * seen @ known.T)
+    return np.sqrt((np.array(squares) + (known**2).sum(axis=1)).clip(0) / len(pixels[0]))
+
+
+def shifts(reach: float) -> list[tuple[int, ...]]:
+    return list(product(np.unique(np.linspace(-reach, reach, SHIFTS).round().astype(int)).tolist(), repeat=2))
 
 
 def comparable(patches: np.ndarray) -> np.ndarray:

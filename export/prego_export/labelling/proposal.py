@@ -22,13 +22,20 @@ class Proposal(StrictModel):
     missing: tuple[str, ...] = ()  # steps of the labelled run, once for each time
     doubts: tuple[str, ...] = ()  # about the whole video
 
+    @property
+    def remarks(self) -> list[str]:
+        """All that is unsure about the video as a whole."""
+        lacking = [f"Not found: {', '.join(self.missing)}."] if self.steps and self.missing else []
+        return [*lacking, *self.doubts]
+
     def as_csv(self) -> str:
+        """The remarks go into the last row's doubt, so that accepting loses none."""
         text = io.StringIO()
         table = csv.writer(text, lineterminator="\n")
         table.writerow(("start", "end", "step", "x", "y", "width", "height", "doubt"))
-        table.writerows(
-            (each.start, each.end, each.step, *(each.box or [""] * 4), each.doubt) for each in self.steps
-        )
+        for each in self.steps:
+            doubts = filter(None, [each.doubt, *(self.remarks if each is self.steps[-1] else ())])
+            table.writerow((each.start, each.end, each.step, *(each.box or [""] * 4), " ".join(doubts)))
         return text.getvalue()
 
 

@@ -16,6 +16,7 @@ from prego_export.parts.views import CONTEXT, FOLLOWED, Canvas
 BEST_VIEWS = 3
 AS_CLEAR = 0.1  # as the best view
 FETCHING = 0.6  # until this share of a step, a view without hands does not yet show its part
+NEARBY = 3  # stages on each side of a step, besides the first and the last
 SURROUND = 3  # pixels
 MOST_PIXELS = 400
 STILL_THERE = 0.7  # of the step's own change: a later one that is greater has covered the part
@@ -60,7 +61,7 @@ def _stage_pictures(track: Track, steps: Sequence[RunStep]) -> dict[int, np.ndar
     """The clearest picture of the unit after each number of steps, where it is seen."""
     begins = [0.0, *(step.end or 0 for step in steps)]
     ends = [(1 - FETCHING) * (step.start or 0) + FETCHING * (step.end or 0) for step in steps] + [np.inf]
-    clarity, pictures = track.scores - 2 * track.covered, {}
+    clarity, pictures = track.clarity, {}
     for stage, (begin, end) in enumerate(zip(begins, ends, strict=True)):
         rows = np.flatnonzero((track.times >= begin) & (track.times < end) & (track.scores >= FOLLOWED))
         if len(best := rows[np.argsort(-clarity[rows])[:BEST_VIEWS]]):
@@ -77,6 +78,6 @@ def _place(stages: Mapping[int, np.ndarray], row: int, canvas: Canvas) -> np.nda
     after = [each for stage, each in stages.items() if stage > row]
     if not before:
         return standing_out(after[0], canvas) if row == 0 else None
-    pairs = [*product(before, after[:1]), *product(before[-1:], after[1:])]
+    pairs = product([*before[-NEARBY:], *before[:-NEARBY][:1]], [*after[:NEARBY], *after[NEARBY:][-1:]])
     change = np.min([difference(*pair) for pair in pairs], axis=0) * shadow_discount(before[-1], after[0])
     return changed_patch(change * canvas.within(CONTEXT // 2), np.zeros(()))

@@ -38,6 +38,10 @@ class Track:
     stirred: np.ndarray  # the share of the unit that has changed since the frame before
     speeds: np.ndarray  # of the unit across the picture, in its own sides a second
 
+    @property
+    def clarity(self) -> np.ndarray:
+        return self.scores - 2 * self.covered
+
 
 def track_unit(video: Path, stages: Stages, canvas: Canvas, to_template: Pose) -> Track | None:
     with tempfile.TemporaryFile() as store:
