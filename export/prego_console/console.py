@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from prego_console.live.floor import Floor
 from prego_console.live.pictures import PictureClient
 from prego_console.live.writer import Writer
 from prego_console.rollout.fleet import Fleet
+from prego_console.studio.studio import Studio
 from prego_edge.errors import PregoError
 from prego_edge.system.files import locked, replacing
 from prego_edge.transport.settings import MqttSettings
@@ -30,6 +31,7 @@ class Console:
     floor: Floor
     broker: EventClient
     fleet: Fleet
+    studio: Studio
 
 
 @contextmanager
@@ -50,7 +52,8 @@ def running(folder: Path, engine: Engine, settings: MqttSettings, sample: float)
         for client in (broker, PictureClient(settings, f"{client_id}-pictures", floor, pictures)):
             client.start()
             stack.callback(client.close)
-        yield Console(engine, recorder, pictures, floor, broker, Fleet(folder, floor))
+        studio = stack.enter_context(closing(Studio(folder)))
+        yield Console(engine, recorder, pictures, floor, broker, Fleet(folder, floor), studio)
 
 
 def _client_id(folder: Path) -> str:

@@ -1,6 +1,7 @@
 """Who may do what, and from where."""
 
 import ipaddress
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -15,11 +16,13 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from prego_console.history.logins import SESSION_SECONDS, Logins, User
+from prego_console.studio.uploads import MAX_VIDEO_BYTES
 from prego_console.web.rendering import page
 
 COOKIE = "prego_session"
 ANYONE = User("console", "engineer")  # where there are no logins
 MAX_BODY = 16_384
+MAX_PRODUCT_BODY = 1 << 20  # a procedure's instructions, or a video's marks
 MAX_FAILURES_A_MINUTE = 10
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'self'",
@@ -50,10 +53,12 @@ class Guard:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        refusal = scope["type"] == "http" and self._refusal(scope["method"], Headers(scope=scope))
+        refusal = scope["type"] == "http" and self._refusal(
+            scope["method"], scope["path"], Headers(scope=scope)
+        )
         await (refusal or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, method: str, headers: Headers) -> Response | None:
+    def _refusal(self, method: str, path: str, headers: Headers) -> Response | None:
         host = headers.get("host", "")
         # A site can point its own name at 127.0.0.1, and would then be of the same origin.
         if not self._has_logins and not is_loopback(_host_name(host)):
@@ -66,9 +71,16 @@ class Guard:
             is_own = headers.get("origin", f"://{host}").partition("://")[2] == host
         if not is_own:
             return PlainTextResponse("Another site may not send commands.", 403)
-        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_BODY:
-            return PlainTextResponse(f"A request needs a Content-Length of {MAX_BODY} at most.", 413)
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _most_bytes(path):
+            return PlainTextResponse(f"A request needs a Content-Length of {_most_bytes(path)} at most.", 413)
         return None
+
+
+def _most_bytes(path: str) -> int:
+    """An upload goes straight to the disk, and only after the login. Any other body is held in memory."""
+    if re.fullmatch(r"/api/products/[^/]+/upload", path):
+        return MAX_VIDEO_BYTES
+    return MAX_PRODUCT_BODY if path.startswith("/api/products/") else MAX_BODY
 
 
 def _host_name(host: str) -> str:

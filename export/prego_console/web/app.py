@@ -7,7 +7,17 @@ from starlette.exceptions import HTTPException
 
 from prego_console.console import Console
 from prego_console.history.logins import Logins
-from prego_console.web import access, metrics, results, review, rollout, stations, units
+from prego_console.web import (
+    access,
+    metrics,
+    products,
+    products_api,
+    results,
+    review,
+    rollout,
+    stations,
+    units,
+)
 from prego_console.web.rendering import page
 from prego_edge import __version__
 
@@ -28,7 +38,7 @@ def make_app(console: Console, logins: Logins | None) -> FastAPI:
         app.include_router(router)
     for part in (stations, units):
         app.include_router(part.router, dependencies=[Depends(access.any_user)])
-    for part in (review, results, metrics):
+    for part in (review, results, products, products_api, metrics):
         app.include_router(part.router, dependencies=[Depends(access.engineer)])
     for kind in (HTTPException, RequestValidationError, OperationalError):
         app.add_exception_handler(kind, _explain)

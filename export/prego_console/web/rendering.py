@@ -1,5 +1,6 @@
 """Templates, and how they write names, times and numbers."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from prego_console.console import Console
 from prego_edge.core.wording import counted
 
+GOLDEN_ANGLE = 137.5  # degrees of hue between steps
 WORDS = {
     "checking": "Checking",
     "paused": "Paused",
@@ -63,6 +65,16 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
+def sentence(message: str) -> str:
+    """A command's remark, with a capital and a full stop."""
+    return message[:1].upper() + message[1:] + "." * (not message.endswith((".", "?")))
+
+
+def colour(steps: Sequence[str], step: str) -> str:
+    """As in the report."""
+    return f"hsl({(steps.index(step) if step in steps else -1) * GOLDEN_ANGLE % 360:.0f} 60% 72%)"
+
+
 def record_url(station: str, cycle: str, serial: str | None = None) -> str:
     # A browser would take a serial of dots for a step up the path.
     if serial and serial.strip("."):
@@ -84,7 +96,8 @@ _templates.filters |= {
     "percent": percent,
     "counted": counted,
     "number": "{:,}".format,
+    "sentence": sentence,
     "segment": lambda text: quote(text, safe=""),
     "words": lambda key: WORDS.get(key, key or ""),
 }
-_templates.globals |= {"record_url": record_url}
+_templates.globals |= {"record_url": record_url, "colour": colour}

@@ -43,16 +43,17 @@ export function keepLive(element, onChange = () => {}) {
   connect();
 }
 
-/** True if the console accepted it. Otherwise the user is told why not. */
+/** The answer, if the console accepted it. Otherwise the user is told why not. */
 export async function send(method, url, content) {
   try {
     const headers = { "Content-Type": "application/json" };
     const answer = await fetch(url, { method, headers, body: JSON.stringify(content), signal: AbortSignal.timeout(8000) });
-    if (answer.ok) return true;
+    if (answer.ok) return answer;
+    if (answer.status === 413) throw new RangeError();
     const { detail } = await answer.json();
     tell(detail[0]?.msg ?? detail);
-  } catch {
-    tell("The console has not answered.");
+  } catch (error) {
+    tell(error instanceof RangeError ? "That is too much text at once." : "The console has not answered.");
   }
   return false;
 }

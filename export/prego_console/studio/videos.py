@@ -1,0 +1,111 @@
+"""A product's videos, each with its marks: those of its label file, or else those that were proposed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from prego_console.studio.previews import preview_file
+from prego_console.studio.product import Product, fingerprint
+from prego_edge.core.runs import Run, RunStep
+from prego_edge.errors import PregoError
+from prego_edge.system.files import replacing
+from prego_edge.vision.video import video_duration
+from prego_export.labelling.proposal import Proposal, ProposedStep, proposal_file
+from prego_export.labels.checks import tidy
+from prego_export.labels.folder import has_labels, read_labels
+from prego_export.labels.pairing import Pairing
+from prego_export.labels.segments import Box, Segment
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    name: str
+    state: Literal["bare", "proposed", "marked", "faulty"] = "bare"
+    duration: float = 0
+    marks: Sequence[ProposedStep] = ()
+    doubts: Sequence[str] = ()  # about the whole video; or what is faulty
+    labels: Path | None = None
+
+    @property
+    def version(self) -> str:
+        return fingerprint(self.labels) if self.labels else ""
+
+    @property
+    def doubt_count(self) -> int:
+        return len(self.doubts) + sum(bool(mark.doubt) for mark in self.marks)
+
+    @property
+    def run(self) -> Run:
+        return Run(self.path.stem, tuple(RunStep(mark.step, mark.start, mark.end) for mark in self.marks))
+
+
+def read_videos(product: Product, subfolder: str = "") -> list[Video]:
+    files = product.videos(subfolder)
+    pairing = Pairing(files)
+    return [read_video(product, file, pairing) for file in files]
+
+
+def read_video(product: Product, file: Path, pairing: Pairing | None = None) -> Video:
+    video, pairing = Video(file, product.name_of(file)), pairing or Pairing([file])
+    try:
+        video = replace(video, duration=_duration(file, fingerprint(file)))
+        if has_labels(file, pairing) and (labels := pairing.label_file(file) or pairing.project_export(file)):
+            video = replace(video, labels=labels)
+            if not (marks := _tidied(read_labels(labels, file, video.duration), video)):
+                raise PregoError(f"{labels.name} marks no step.")
+            return replace(video, state="marked", marks=marks)
+    except PregoError as error:
+        return replace(video, state="faulty", doubts=[product.in_words(str(error))])
+    try:
+        proposal = Proposal.model_validate_json(proposal_file(file).read_bytes())
+    except (OSError, ValidationError):
+        return video
+    missing = [f"“{step}” was not found." for step in proposal.missing]
+    return replace(video, state="proposed", marks=proposal.steps, doubts=[*missing, *proposal.doubts])
+
+
+def save_marks(product: Product, video: Video, marks: Sequence[ProposedStep]) -> None:
+    """As NAME.csv. The file that it replaces may have had other columns, and is set aside."""
+    segments = [
+        Segment(each.start, each.end, each.step, f"“{each.step}”", Box(*each.box) if each.box else None)
+        for each in marks
+    ]
+    if not (marks := _tidied(segments, video)):
+        raise PregoError("Mark one step at least, or remove the video.")
+    earlier = Pairing([video.path]).label_files(video.path, [".csv"])
+    with replacing(earlier[0] if earlier else video.path.with_suffix(".csv")) as draft:
+        draft.write_text(Proposal(steps=marks).as_csv(), encoding="utf-8")
+        read_labels(draft, video.path, video.duration)
+        product.set_aside(earlier[:1], keep=True)
+    proposal_file(video.path).unlink(missing_ok=True)
+
+
+def remove_video(product: Product, video: Path) -> None:
+    preview_file(video).unlink(missing_ok=True)
+    proposal_file(video).unlink(missing_ok=True)
+    product.set_aside([*Pairing([video]).label_files(video), video])
+
+
+def _tidied(segments: Sequence[Segment], video: Video) -> tuple[ProposedStep, ...]:
+    return tuple(
+        ProposedStep.model_validate(
+            {
+                "step": each.step,
+                "start": round(each.start, 3),
+                "end": round(each.end, 3),
+                "box": each.box and [round(share, 4) for share in each.box],
+            }
+        )
+        for each in tidy(segments, video.duration)
+    )
+
+
+@lru_cache(4096)
+def _duration(video: Path, fingerprint: str) -> float:
+    """It takes reading the whole file."""
+    return video_duration(video)

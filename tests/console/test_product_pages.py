@@ -1,0 +1,148 @@
+"""Marking steps and editing rules in Chromium. What is saved is read back as `prego-export` reads it."""
+
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from prego_console.studio.changes import changes
+from prego_edge.core.graph.rules import Rules
+from prego_edge.core.graph.stated import StatedRules, StatedStep
+from prego_edge.core.runs import Run, RunStep
+from prego_edge.system.yamlfile import YamlFile
+from prego_export.labels import read_recordings
+from tests.support.colour_fixtures import STEPS
+
+MARKUP = "<img src=x> 车轮, 'a'"
+
+
+def keys(tab, *pressed):
+    for key in pressed:
+        tab.keyboard.press(key)
+
+
+def drag(tab, selector, start, end):
+    """Between two points, in shares of the element."""
+    area = tab.locator(selector).bounding_box()
+    for (x, y), button in ((start, tab.mouse.down), (end, tab.mouse.up)):
+        tab.mouse.move(area["x"] + x * area["width"], area["y"] + y * area["height"])
+        button()
+
+
+def stated(product):
+    return YamlFile(product.folder / "procedure.yaml").parse(StatedRules).procedures["default"].steps
+
+
+def test_a_phones_video_is_marked_by_keyboard_through_reloads(product, builds, tab, tmp_path):
+    hevc, phone = tmp_path / "hevc.mov", tmp_path / "IMG #1 é.MOV"
+    encoding = [
+        "-c:v",
+        "libx265",
+        "-preset",
+        "ultrafast",
+        "-x265-params",
+        "log-level=none",
+        "-pix_fmt",
+        "yuv420p10le",
+    ]
+    subprocess.run(["ffmpeg", "-v", "error", "-i", next(iter(builds)), *encoding, hevc], check=True)
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", hevc, "-c", "copy", "-metadata:s:v", "rotate=90", phone], check=True
+    )
+    tab.goto(product.url)
+    tab.get_by_label("Steps to add").fill(f"base\n{MARKUP}\ncover")
+    tab.reload()
+    tab.get_by_role("button", name="Add").click()
+    tab.get_by_label("Instruction for cover").fill("Until it clicks.")
+    tab.reload()
+    expect(tab.get_by_label("Instruction for cover")).to_have_value("Until it clicks.")
+    dropped = tab.evaluate_handle(
+        """([name, bytes]) => {
+            const dropped = new DataTransfer();
+            dropped.items.add(new File([new Uint8Array(bytes)], name));
+            return dropped;
+        }""",
+        [phone.name, list(phone.read_bytes())],
+    )
+    tab.dispatch_event("h1", "drop", {"dataTransfer": dropped})
+    tab.get_by_role("link", name="Mark the first video").click()
+
+    expect(tab.locator("video")).to_have_js_property("videoHeight", 160)
+    keys(tab, *["ArrowRight"] * 5, "s", "Shift+ArrowRight", "s")
+    tab.reload()
+    expect(tab.locator("#clock")).to_contain_text("3.0 of")
+    keys(tab, "Shift+ArrowRight", "e", "Delete", "z", "j", "j", "k", *["ArrowLeft"] * 3, "o")
+    drag(tab, "#picture", (0.25, 0.5), (0.75, 0.9))
+    drag(tab, "#timeline", (3 / 10.6, 0.5), (3.4 / 10.6, 0.5))
+    keys(tab, "Enter")
+    expect(tab.get_by_role("dialog")).to_contain_text("This build lacks “cover”")
+    keys(tab, "Enter")
+    tab.get_by_role("link", name="Cart 2").click()
+    expect(tab.get_by_text("Has changes that are not saved")).to_be_visible()
+    assert list(product.folder.glob("*.csv")) == []
+    tab.get_by_role("link", name=phone.name).click()
+    expect(tab.locator("#clock")).to_contain_text("5.0 of")
+    keys(tab, *["ArrowRight"] * 4, "s", *["ArrowRight"] * 7, "Enter")
+    expect(tab.locator(".videos").first).to_contain_text("3 marks")
+
+    (recording,) = read_recordings(product.folder)
+    assert recording.run.names == ("base", MARKUP, "cover")
+    times = [time for step in recording.run.steps for time in (step.start, step.end)]
+    assert times == pytest.approx([1, 2.4, 3.4, 5, 5.8, 7.2], abs=0.03)
+    assert recording.boxes == (pytest.approx((0.25, 0.5, 0.5, 0.4), abs=0.01), None, None)
+    assert stated(product)["cover"].instruction == "Until it clicks."
+
+
+def test_each_edit_of_a_rule_shows_its_effect(product, builds, tab):
+    product.add_marked(dict(list(builds.items())[:3]))
+    (product.folder / "procedure.yaml").write_text(
+        "procedures:\n default:\n  steps:\n   label:  # drawing 12\n"
+    )
+    tab.goto(f"{product.url}/rules")
+    effect, question = tab.locator("#effect"), tab.locator("#questions tr").first
+    expect(tab.locator(".diagram text")).to_have_text(list(STEPS))
+
+    earlier, later = question.locator("b").all_text_contents()
+    keys(tab, "y")
+    expect(effect).to_contain_text("Of 3 correct runs, 0 raise an alarm")
+    expect(tab.locator(".diagram .stated")).to_have_count(1)
+    assert stated(product)[later].must_follow == (earlier,)
+
+    tab.get_by_label("What cover comes after").click()
+    tab.get_by_role("checkbox", name="wheel", exact=True).check()
+    expect(effect).to_contain_text("Of 3 correct runs, 1 raise an alarm (before: 0).")
+    expect(effect).to_contain_text("IMG_2 now fails")
+    tab.get_by_label("What wheel comes after").click()
+    tab.get_by_role("checkbox", name="cover", exact=True).click()
+    expect(tab.locator("#toast")).to_contain_text("That order would go round in a circle")
+    expect(tab.get_by_role("checkbox", name="cover", exact=True)).not_to_be_checked()
+    tab.get_by_label("Reset cover").click()
+    expect(effect).to_contain_text("IMG_2 now passes")
+
+    tab.get_by_label("Times of label").fill("a few")
+    keys(tab, "Enter")
+    expect(tab.locator("#toast")).to_contain_text("expected a number (4), a range (2-4)")
+    tab.get_by_label("Is label needed").select_option("Optional")
+    expect(effect).to_contain_text("With one step left out, 9 of 12 raise an alarm (before: 12).")
+    assert (stated(product)["cover"], stated(product)["label"].optional) == (StatedStep(), True)
+    assert "# drawing 12" in (product.folder / "procedure.yaml").read_text()
+
+
+def test_changes_between_revisions_are_told_in_words():
+    def rules(orders, **steps):
+        runs = [Run(f"day {at}", tuple(map(RunStep, order))) for at, order in enumerate(orders)]
+        return Rules(runs, StatedRules.model_validate({"procedures": {"default": {"steps": steps}}}))
+
+    old = rules(["abc"] * 2, a={"instruction": "Press."})
+    new = rules(["abd"] * 3, a={"count": "1-2"}, b={"optional": True, "after": []})
+    assert changes(old, old) == []
+    assert changes(old, new) == [
+        "“c” is no longer a step.",
+        "“a”: required, 1-2 times (before: required, once).",
+        "“a”: no longer explained as “Press.”.",
+        "“b”: optional, once (before: required, once).",
+        "“b”: no longer only after “a”.",
+        "“d” is a new step: required, once; only after “a”, “b”; checked by its motion.",
+        "1 video added: “day 2”.",
+        "2 videos with other marks: “day 0”, “day 1”.",
+    ]
