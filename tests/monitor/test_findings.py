@@ -2,7 +2,8 @@
 
 import pytest
 
-from prego_edge.core.observations import StepSeen, UnknownAction
+from prego_edge.core.observations import PlacesSeen, StepSeen, UnknownAction
+from prego_edge.core.places import PartCheck, PartChecks, Place
 from tests.monitor.builds import Shift, only, rules_from, run
 
 RULES = rules_from("abcd", "abcd")
@@ -47,6 +48,15 @@ class TestANotOkIsNotPutRight:
         for answer in answers:
             shift.work("s" * (not tool_is_first)).command("signal", "s", ok=answer == "+")
             shift.work("s" * tool_is_first).idle(2)
+        assert shift.work("b").command("end").results == [result]
+
+    @pytest.mark.parametrize(("answers", "result"), [("-+", "fail"), ("-++", "pass")])
+    def test_nor_where_the_screws_are_judged_by_their_places(self, answers, result):
+        checks = PartChecks(procedures={"default": {"s": PartCheck(evidence="part", places=2)}})
+        shift = Shift(rules_from("asb", stated="{s: {count: 2}}").with_checks(checks)).scan("1").work("a")
+        for answer in answers:
+            shift.command("signal", "s", ok=answer == "+")
+        shift.tell(PlacesSeen(shift.at, "default", {Place("s", 0): "done", Place("s", 1): "done"}))
         assert shift.work("b").command("end").results == [result]
 
 

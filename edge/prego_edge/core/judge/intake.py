@@ -71,9 +71,13 @@ class Intake:
     def _ok(self, seen: StepSeen) -> Unit:
         """It answers a not-OK only on the unit that it goes to, as any other rework does."""
         unit = self._earlier_owner(seen) or self._bench.unit
-        if seen.step not in unit.procedure_of(seen.step).parts:
-            unit = self._report(seen)
-        if not boundaries.may_be_exchanged(unit, self._visibility.gap()):
+        if check := unit.procedure_of(seen.step).parts.get(seen.step):
+            tally(seen, unit)
+            # A loose screw looks like a tight one, so an OK may be another's until there is one for each.
+            is_answered = -unit.state.camera_lead[seen.step] >= check.places
+        else:
+            unit, is_answered = self._report(seen), True
+        if is_answered and not boundaries.may_be_exchanged(unit, self._visibility.gap()):
             for name in unit.state.mistakes.not_ok(seen.step):
                 unit.resolve(name, seen.at)
         return unit
