@@ -77,8 +77,8 @@ def test_each_architecture_converts_and_builds_with_tensorrt(backbone, kind, mon
             tensor.data_type == TensorProto.INT8 for tensor in converted.graph.initializer
         )
         if "tensorrt" in recipe.backends:
-            onnx.save(converted, tmp_path / recipe.file)
-            assert build_with_tensorrt(tmp_path / recipe.file)
+            onnx.save(converted, tmp_path / "model.onnx")
+            assert build_with_tensorrt(tmp_path / "model.onnx")
 
 
 def test_fp16_keeps_norms_softmax_and_the_recurrence_in_fp32(tiny):

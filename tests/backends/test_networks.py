@@ -111,8 +111,8 @@ def test_a_users_onnx_backbone_goes_into_the_export(tmp_path, options, size):
         found = run_sequence(CpuSession(converted.SerializeToString(), 1, recipe.settings), frames)
         assert relative_error(found, expected) < (1e-5 if recipe.precision == "fp32" else 0.02)
         if "tensorrt" in recipe.backends:
-            onnx.save(converted, tmp_path / recipe.file)
-            assert build_with_tensorrt(tmp_path / recipe.file)
+            onnx.save(converted, tmp_path / "model.onnx")
+            assert build_with_tensorrt(tmp_path / "model.onnx")
 
 
 def test_bad_backbones_are_refused_by_name(tmp_path, capfd):
