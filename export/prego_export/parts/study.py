@@ -10,6 +10,7 @@ from prego_edge.vision.unit.pose import corners, crop, moved, size_of
 from prego_export.labels import Recording
 from prego_export.parts.discover import candidates
 from prego_export.parts.examples import Examples, label_views
+from prego_export.parts.lasting import are_parts
 from prego_export.parts.places import find_places, stage_pictures
 from prego_export.parts.stills import Still, Stills
 from prego_export.parts.survey import Survey, outline_of, survey_other_runs, survey_run
@@ -34,7 +35,9 @@ def study(recordings: Sequence[Recording], sampling: Preview) -> Examples | None
     places = find_places(pictures, canvas)
     # In a single run, a thing that the hands happened to move looks like a part.
     is_backed = (
-        len(pictures) > 1 or any(any(each.boxes) for each in chosen) or 2 * len(places) > len(runs[0].steps)
+        any(any(each.boxes) for each in chosen)
+        or 2 * len(places) > len(runs[0].steps)
+        or (len(pictures) > 1 and are_parts(places, pictures, canvas))
     )
     return label_views(views, pictures, places, canvas) if places and is_backed else None
 
