@@ -24,6 +24,7 @@ from prego_export.parts.fit import fit_finder, fit_reader, free_points, spread_p
 from prego_export.parts.paint import Random
 from prego_export.parts.scenes import Scenes
 from prego_export.parts.study import study
+from prego_export.parts.templates import with_templates
 from prego_export.parts.views import PADDING
 from prego_export.progress import track
 from prego_export.training.plan import RATE, Options
@@ -47,10 +48,12 @@ class TaughtUnit:
 
     def fit(self, held_out: Collection[Recording], effort: float, random: Random) -> None:
         """A second fit goes on from the first."""
-        scenes = Scenes(self.examples.without(held_out), random)
+        examples = self.examples.without(held_out)
+        scenes = Scenes(examples, random)
         reader_updates = READER_UPDATES + READER_UPDATES_A_PLACE * len(self.spec.places)
         fit_finder(self._finder, scenes, max(2, round(effort * FINDER_UPDATES)), random)
         fit_reader(self._reader, scenes, max(2, round(effort * reader_updates)), random)
+        self.spec = with_templates(self.spec, examples)
 
     def export(self, draft: Path, *, trial: bool) -> UnitSpec:
         canvas, every = self.examples.canvas, self.examples.of_unit

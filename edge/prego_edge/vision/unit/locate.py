@@ -1,6 +1,6 @@
 """One unit in one frame: rough poses from the finder, and from the reader an exact one and the places."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -28,8 +28,10 @@ from prego_edge.vision.unit.spec import (
     OTHER,
     STRAYS,
     STRIDE,
+    Polygon,
     UnitSpec,
 )
+from prego_edge.vision.unit.templates import Templates
 
 LEAST_PEAK = 0.3
 MOST_PEAKS = 3
@@ -48,6 +50,7 @@ class Sighting:
     pose: Pose
     visible: float  # the share of the unit that no hand hides
     contents: np.ndarray  # [places, 4]: the probabilities of empty, done, other and hidden
+    clear: np.ndarray  # for each place, whether it is in line and no hand is near it
 
     @property
     def centre(self) -> np.ndarray:
@@ -62,11 +65,11 @@ class Locator:
     def __init__(self, unit: UnitSpec, finder: Session, reader: Session) -> None:
         self.unit, self._finder, self._reader = unit, finder, reader
         self._cells = cell_centres(unit.reader.size, STRIDE).reshape(-1, 2)
-        outline = np.array(unit.outline, np.float32)
-        self._is_inside = np.array(
-            [cv2.pointPolygonTest(outline, cell, False) >= 0 for cell in self._cells.tolist()]
-        )
+        self._is_inside = _depths(unit.outline, self._cells) >= 0
+        self._is_well_inside = _depths(unit.outline, self._cells) > STRIDE / 2
         self._place_points = np.concatenate([each.outline for each in unit.places])
+        self._is_near = np.array([_depths(each.outline, self._cells) > -STRIDE for each in unit.places])
+        self._templates = Templates(unit.places)
 
     def find(self, image: np.ndarray, side: float, centre: np.ndarray) -> list[Pose]:
         """Rough poses, the likeliest first, of units of about that side in a window around `centre`."""
@@ -91,6 +94,7 @@ class Locator:
 
     def read(self, image: np.ndarray, pose: Pose) -> Sighting | None:
         """Crop, correct the pose by what the reader sees, and crop again until the places are in line."""
+        clear = np.zeros(len(self.unit.places), bool)
         for _ in range(PASSES):
             if not _is_plausible(pose):
                 return None
@@ -104,15 +108,24 @@ class Locator:
             if np.abs(moved(change, self._place_points) - self._place_points).max() < ALIGNED:
                 break
         else:
-            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
+            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)), clear)
         if scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION:
             contents = _doubted(contents, slice(None))
         elif visible < PLAIN_VIEW:
             # With much of the unit hidden the pose is less sure, and a place beside itself looks wrong.
             contents = _doubted(contents, slice(OTHER, None))
         else:
-            contents = _with_stray(contents, outputs[STRAYS])
-        return Sighting(self.unit, pose, visible, contents)
+            is_touched = self._is_well_inside & (cells[0] < 0.5)
+            clear = ~(self._is_near & is_touched).any(axis=1)
+            # A part on its way is no stray one, and nor is a gloved fingertip of its colour.
+            contents = contents if is_touched.any() else _with_stray(contents, outputs[STRAYS])
+        return Sighting(self.unit, pose, visible, contents, clear)
+
+    def compare(self, image: np.ndarray, sighting: Sighting, pending: np.ndarray) -> Sighting:
+        """Hold the parts that are not yet accepted against their templates."""
+        shown = crop(image, sighting.pose, self.unit.reader.size)
+        contents = self._templates.check(shown, sighting.contents, pending, sighting.clear)
+        return replace(sighting, contents=contents)
 
 
 def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) -> tuple[Pose, np.ndarray]:
@@ -123,6 +136,12 @@ def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) ->
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         pose = resizing(0.5) @ pose
     return window, crop(image, pose, size)
+
+
+def _depths(outline: Polygon, points: np.ndarray) -> np.ndarray:
+    """How far each point lies inside the outline; outside it, that is negative."""
+    polygon = np.array(outline, np.float32)
+    return np.array([cv2.pointPolygonTest(polygon, point, True) for point in points.tolist()])
 
 
 def _unweighted(cells: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
 
 from prego_edge.bundle import Bundle
 from prego_edge.core.places import Place
@@ -32,10 +32,23 @@ class NetworkSpec(StrictModel):
         return self.size[1], self.size[0], 3
 
 
+class TemplateSpec(StrictModel):
+    """How a fitted part looked in the taught runs, and how unlike that a right one may be."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    points: tuple[tuple[int, int], ...] = Field(min_length=1)  # on the part, in the reader's crop
+    surround: tuple[tuple[int, int], ...] = Field(min_length=1)  # on the unit around it
+    levels: bytes = Field(min_length=1)  # uint8 [views, points and surround, 3]
+    pattern_limit: PositiveFloat
+    tint_limit: PositiveFloat
+
+
 class PlaceSpec(StrictModel):
     place: Place
     outline: Polygon = Field(min_length=1)
     covered_by: tuple[int, ...] = ()  # positions in the unit's list of places
+    template: TemplateSpec | None = None
 
 
 class UnitSpec(StrictModel):

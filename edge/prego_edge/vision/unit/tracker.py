@@ -9,7 +9,7 @@ from prego_edge.core.observations import PlacesSeen
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.unit.identity import Neighbours
 from prego_edge.vision.unit.locate import Locator, Sighting
-from prego_edge.vision.unit.pose import Size, middle, size_of
+from prego_edge.vision.unit.pose import Size, middle, moved, size_of
 from prego_edge.vision.unit.search import Guess, guesses, usual_side
 from prego_edge.vision.unit.settle import PlaceFilter, is_foreign, sure_contents
 from prego_edge.vision.unit.spec import DONE, EMPTY, HIDDEN
@@ -72,11 +72,13 @@ class UnitTracker:
             if found
             else None
         )
-        self.sighting = None if chosen is None else found[chosen]
-        if chosen is None or not self.sighting:
+        if chosen is None:
+            self.sighting = None
             return None
+        self.sighting = self._locator.compare(image, found[chosen], self._filter.settled != DONE)
         self._side, self.found_at, self._turned_at = self.sighting.side, at, -np.inf
-        return PlacesSeen(at, self._locator.unit.procedure, self._filter.see(contents[chosen], at))
+        settled = self._filter.see(sure_contents(self.sighting.contents), at)
+        return PlacesSeen(at, self._locator.unit.procedure, settled)
 
     def _search(self, frame: Frame, found: list[Sighting]) -> None:
         """Add the units that the finder points to, the one nearest the middle of the picture first."""
@@ -87,7 +89,7 @@ class UnitTracker:
         image = np.ascontiguousarray(np.rot90(frame.image, turns))
         new: list[Sighting] = []
         for pose in locator.find(image, side, centre):
-            where = Sighting(locator.unit, pose, 0, np.empty(0)).centre
+            where = moved(pose, middle(locator.unit.reader.size))
             is_new = all(np.linalg.norm(where - each.centre) > each.side / 2 for each in (*found, *new))
             if is_new and (sighting := _trusted(locator.read(image, pose))):
                 new.append(sighting)
