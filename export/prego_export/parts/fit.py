@@ -23,6 +23,7 @@ from prego_export.training.loop import mixed_precision, optimize, repeatable_dev
 BATCH = 16
 POINTS = 16  # at which a place is read
 FREE_SPACING = 6  # pixels
+LEANING = 7  # pixels by which a tall part may reach out of its place, seen from another side
 TRUNK_RATE, HEAD_RATE, PROTOTYPE_RATE = 2e-3, 4e-3, 1e-2
 DOUBT = 0.01  # that a label is right: some are derived from pixels
 
@@ -43,7 +44,8 @@ def free_points(examples: Examples) -> Tensor:
     canvas, places = examples.canvas, examples.places
     is_first_part = not any(each.contents[0] == EMPTY for each in examples.of_unit)
     solid = places[0].mask if is_first_part else canvas.inside
-    free = ~grown(~solid, 3) & ~grown(np.any([each.mask for each in places[is_first_part:]], axis=0), 3)
+    taken = np.any([each.mask for each in places[is_first_part:]], axis=0)
+    free = ~grown(~solid, 4) & ~grown(taken, LEANING)
     grid = np.argwhere(free[::FREE_SPACING, ::FREE_SPACING])[:, ::-1] * FREE_SPACING
     # With no room between the places, one point outside the unit keeps the network's shape.
     return (

@@ -1,4 +1,4 @@
-"""Each part's golden templates, and how far a correct run that is not among them may lie from them."""
+"""Each place's golden templates, and how far a correct run that is not among them may lie from them."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -18,21 +18,23 @@ BLURRED = 1.5  # pixels: each view is also kept as a softer camera would show it
 LEAST_POINTS, MOST_POINTS, MOST_AROUND = 20, 400, 100
 SURROUND = 7  # pixels around a part, which give the light
 # For the pattern and the tint. Runs of one afternoon are more alike than those of a year, hence the floors.
-MARGINS, FLOORS = np.array([1.3, 2.5]), np.array([0.45, 0.035])
+MARGINS, FLOORS = np.array([1.3, 2.5]), np.array([0.45, 0.05])
 
 T = TypeVar("T")
 
 
 def with_templates(unit: UnitSpec, examples: Examples) -> UnitSpec:
     places = (
-        each.model_copy(update={"template": _template(examples, place)})
-        for place, each in enumerate(unit.places)
+        each.model_copy(
+            update={"empty": _template(examples, at, EMPTY), "done": _template(examples, at, DONE)}
+        )
+        for at, each in enumerate(unit.places)
     )
     return unit.model_copy(update={"places": tuple(places)})
 
 
-def _template(examples: Examples, place: int) -> TemplateSpec | None:
-    runs = _clear_views(examples, place)
+def _template(examples: Examples, place: int, content: int) -> TemplateSpec | None:
+    runs = _clear_views(examples, place, content)
     if len(runs) < LEAST_RUNS:
         return None
     points, surround = _points(examples, place, [each for own in runs for each in own])
@@ -69,25 +71,25 @@ def _template(examples: Examples, place: int) -> TemplateSpec | None:
     return spec(levels, np.maximum(FLOORS, MARGINS * np.max([*map(left_out, range(len(runs)))], axis=0)))
 
 
-def _clear_views(examples: Examples, place: int) -> list[list[Example]]:
-    """For each run, those that show the part sharp, uncovered and free of hands."""
+def _clear_views(examples: Examples, place: int, content: int) -> list[list[Example]]:
+    """For each run, those that show the place sharp, uncovered and free of hands."""
     found, runs = examples.places[place], dict[Stills, list[Example]]()
     near = grown(found.mask, SURROUND)
     for each in examples.of_unit:
-        is_bare = each.contents[place] == DONE and not each.contents[list(found.covered_by)].any()
+        is_bare = each.contents[place] == content and not each.contents[list(found.covered_by)].any()
         if is_bare and each.is_sharp and each.hidden[near].mean() < 0.02:
             runs.setdefault(each.view.run, []).append(each)
     return list(runs.values())
 
 
 def _points(examples: Examples, place: int, views: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
-    """On the part and around it, in the reader's crop, without the bench and the parts that come and go."""
+    """On the place and around it, in the reader's crop, without the bench and the parts that come and go."""
     found, steady = examples.places[place], examples.canvas.inside.copy()
     if not any(each.contents[0] == EMPTY for each in examples.of_unit):
         steady &= examples.places[0].extent  # The first part is the unit.
     own = grown(found.mask, 1)
     for other, is_on in enumerate(np.all([each.contents == DONE for each in views], axis=0)):
-        if not is_on and other not in found.covered_by:
+        if not is_on and other != place and other not in found.covered_by:
             taken = grown(examples.places[other].mask, 1)
             own, steady = own & ~taken, steady & ~taken
     around = steady & grown(found.mask, SURROUND) & ~grown(found.mask, 2)

@@ -51,6 +51,7 @@ class Sighting:
     visible: float  # the share of the unit that no hand hides
     contents: np.ndarray  # [places, 4]: the probabilities of empty, done, other and hidden
     clear: np.ndarray  # for each place, whether it is in line and no hand is near it
+    strays: np.ndarray  # for each place, the probability that its part lies elsewhere on the unit
 
     @property
     def centre(self) -> np.ndarray:
@@ -94,7 +95,7 @@ class Locator:
 
     def read(self, image: np.ndarray, pose: Pose) -> Sighting | None:
         """Crop, correct the pose by what the reader sees, and crop again until the places are in line."""
-        clear = np.zeros(len(self.unit.places), bool)
+        clear, strays = np.zeros(len(self.unit.places), bool), np.zeros(len(self.unit.places))
         for _ in range(PASSES):
             if not _is_plausible(pose):
                 return None
@@ -108,7 +109,7 @@ class Locator:
             if np.abs(moved(change, self._place_points) - self._place_points).max() < ALIGNED:
                 break
         else:
-            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)), clear)
+            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)), clear, strays)
         if scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION:
             contents = _doubted(contents, slice(None))
         elif visible < PLAIN_VIEW:
@@ -118,14 +119,14 @@ class Locator:
             is_touched = self._is_well_inside & (cells[0] < 0.5)
             clear = ~(self._is_near & is_touched).any(axis=1)
             # A part on its way is no stray one, and nor is a gloved fingertip of its colour.
-            contents = contents if is_touched.any() else _with_stray(contents, outputs[STRAYS])
-        return Sighting(self.unit, pose, visible, contents, clear)
+            strays = strays if is_touched.any() else outputs[STRAYS]
+        return Sighting(self.unit, pose, visible, contents, clear, strays)
 
     def compare(self, image: np.ndarray, sighting: Sighting, pending: np.ndarray) -> Sighting:
-        """Hold the parts that are not yet accepted against their templates."""
+        """The unit at work gets a closer look: by the templates, and for stray parts."""
         shown = crop(image, sighting.pose, self.unit.reader.size)
         contents = self._templates.check(shown, sighting.contents, pending, sighting.clear)
-        return replace(sighting, contents=contents)
+        return replace(sighting, contents=_with_stray(contents, sighting.strays))
 
 
 def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) -> tuple[Pose, np.ndarray]:

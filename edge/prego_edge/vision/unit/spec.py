@@ -33,11 +33,11 @@ class NetworkSpec(StrictModel):
 
 
 class TemplateSpec(StrictModel):
-    """How a fitted part looked in the taught runs, and how unlike that a right one may be."""
+    """How a place looked in the taught runs, and how unlike that a right one may be."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    points: tuple[tuple[int, int], ...] = Field(min_length=1)  # on the part, in the reader's crop
+    points: tuple[tuple[int, int], ...] = Field(min_length=1)  # on the place, in the reader's crop
     surround: tuple[tuple[int, int], ...] = Field(min_length=1)  # on the unit around it
     levels: bytes = Field(min_length=1)  # uint8 [views, points and surround, 3]
     pattern_limit: PositiveFloat
@@ -48,7 +48,8 @@ class PlaceSpec(StrictModel):
     place: Place
     outline: Polygon = Field(min_length=1)
     covered_by: tuple[int, ...] = ()  # positions in the unit's list of places
-    template: TemplateSpec | None = None
+    empty: TemplateSpec | None = None
+    done: TemplateSpec | None = None
 
 
 class UnitSpec(StrictModel):

@@ -1,7 +1,8 @@
-"""A second opinion on a fitted part: golden templates, as in automated optical inspection.
+"""A second opinion on each place: golden templates, as in automated optical inspection.
 
 The reader knows only the wrong parts that training made up. A template knows what the right one looked
-like, so it also tells a size, a print or a tint that nobody thought of.
+like, so it also tells a size, a print or a tint that nobody thought of. And a place that looks just
+as it was taught is no mistake, whatever the reader says.
 """
 
 from collections.abc import Sequence
@@ -13,9 +14,12 @@ from prego_edge.vision.unit.spec import DONE, HIDDEN, OTHER, PlaceSpec, Template
 
 REACH = 4  # pixels by which a tall part may lean, or the pose be off
 SMOOTHING = 0.8  # pixels
+GRAIN = 0.02  # the contrast below which a surface is plain
 FILLED = 0.85  # the probability, of done and other together, from which a place is compared
 SUSPECT = 0.25  # the reader's probability of a wrong part, from which the two agree on one
-FAR = 1.2  # times its limit: a part so unlike its templates is wrong, whatever the reader says
+FAR = np.array(
+    [1.25, 1.5]
+)  # times its limits: a part so unlike its templates is wrong, whatever the reader says
 CONTROLS, MOST_CONTROLS = 2, 5  # other parts in the same frame, which show what the view itself does
 USUAL = 0.75  # of its limit: a right part's distance in a view like the taught ones
 
@@ -39,7 +43,10 @@ class Template:
         own, around = np.split(levels.astype(np.float32), [len(spec.points)], axis=1)
         relit = own / np.median(around, axis=1, keepdims=True)
         self._patterns, self._tints = _patterns(relit), _tints(relit)
-        self.limits = np.array([spec.pattern_limit, spec.tint_limit])
+        self._limits = np.array([spec.pattern_limit, spec.tint_limit])
+
+    def excess(self, picture: np.ndarray) -> np.ndarray:
+        return self.distances(picture) / self._limits
 
     def distances(self, picture: np.ndarray) -> np.ndarray:
         """To the nearest taught view: in pattern, by normalized cross-correlation, and in tint."""
@@ -52,45 +59,52 @@ class Template:
 
 class Templates:
     def __init__(self, places: Sequence[PlaceSpec]) -> None:
-        self._of = {number: Template(each.template) for number, each in enumerate(places) if each.template}
+        self._empty = {number: Template(each.empty) for number, each in enumerate(places) if each.empty}
+        self._done = {number: Template(each.done) for number, each in enumerate(places) if each.done}
 
     def check(
         self, crop: np.ndarray, contents: np.ndarray, pending: np.ndarray, clear: np.ndarray
     ) -> np.ndarray:
-        """`contents`, without the `pending` parts that are unlike their templates.
+        """The reader's `contents`, where the templates bear them out. What is in doubt counts as hidden.
 
-        Such a part is in doubt, which counts as hidden. To be wrong it must be `clear` of hands, and either
-        the reader suspects it too, or other parts show that neither light nor blur is the cause.
+        `pending` marks the places whose parts are not yet accepted, and `clear` those free of hands.
         """
-        filled = [place for place in self._of if contents[place, [DONE, OTHER]].sum() >= FILLED]
+        filled = [place for place in self._done if contents[place, [DONE, OTHER]].sum() >= FILLED]
         asked = [place for place in filled if pending[place]]
-        if not asked:
+        suspects = np.flatnonzero(contents[:, OTHER] >= SUSPECT).tolist()
+        if not asked and not suspects:
             return contents
         picture, checked = smoothed(crop), contents.copy()
         known = [place for place in filled if not pending[place]][-MOST_CONTROLS:]
-        excess = {
-            place: self._of[place].distances(picture) / self._of[place].limits for place in known + asked
-        }
+        excesses = {place: self._done[place].excess(picture) for place in known + asked}
         for place in asked:
-            controls = [each for other, each in excess.items() if other != place]
-            is_controlled = len(controls) >= CONTROLS
-            view = (
-                np.maximum(1, np.quantile(controls, 0.4, axis=0, method="lower") / USUAL)
-                if is_controlled
-                else 1
-            )
-            if (own := (excess[place] / view).max()) > 1:
-                is_matched = any(each.max() <= 1 for each in controls)
-                is_wrong = clear[place] and (contents[place, OTHER] >= SUSPECT or (is_matched and own > FAR))
-                checked[place, OTHER if is_wrong else HIDDEN] += contents[place, DONE]
+            controls = [each for other, each in excesses.items() if other != place]
+            if doubt := _doubt(excesses[place], controls, is_suspect=place in suspects):
+                checked[place, doubt if clear[place] else HIDDEN] += contents[place, DONE]
                 checked[place, DONE] = 0
+        for place in suspects:
+            taught = (each[place] for each in (self._empty, self._done) if place in each)
+            if any(each.excess(picture).max() <= USUAL for each in taught):
+                checked[place, HIDDEN] += checked[place, OTHER]
+                checked[place, OTHER] = 0
         return checked
 
 
+def _doubt(excess: np.ndarray, controls: Sequence[np.ndarray], *, is_suspect: bool) -> int | None:
+    """A part that is unlike its templates is wrong if the reader agrees, or the view cannot be the cause."""
+    if len(controls) >= CONTROLS:
+        excess = excess / np.maximum(1, np.quantile(controls, 0.4, axis=0, method="lower") / USUAL)
+    if excess.max() <= 1:
+        return None
+    is_view_usual = any(each.max() <= 1 for each in controls)
+    return OTHER if is_suspect or (is_view_usual and (excess > FAR).any()) else HIDDEN
+
+
 def _patterns(relit: np.ndarray) -> np.ndarray:
-    """Unit vectors that exposure and contrast leave alone."""
+    """Unit vectors that exposure and contrast leave alone. One more axis makes all plain surfaces alike."""
     flat = (relit - relit.mean(axis=1, keepdims=True)).reshape(len(relit), -1)
-    return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6)
+    flat = np.pad(flat, [(0, 0), (0, 1)], constant_values=GRAIN * np.sqrt(flat.shape[1]))
+    return flat / np.linalg.norm(flat, axis=1, keepdims=True)
 
 
 def _tints(relit: np.ndarray) -> np.ndarray:
