@@ -45,7 +45,7 @@ def find_appearances(
 
 
 def _shifted(trace: Trace, looks: np.ndarray, track: Track, reach: float) -> Trace:
-    """A tall part shifts with the point of view. Were each look free to shift, an empty one would dodge it."""
+    """A tall part shifts with the view. Were each look free to shift, an empty one would dodge it."""
     clear = track.clarity >= np.median(track.clarity)
     least = distances(track.pictures[clear], trace.pixels, looks, reach).min(axis=1)
     misfits = sum(least[:, trace.contents == each].min(axis=1) for each in (EMPTY, DONE))
