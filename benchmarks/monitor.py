@@ -26,6 +26,12 @@ def correct_runs(data):
     }
 
 
+def halves(by_recipe):
+    """Every other recipe. Choices are made on the first half, and the second only reports how they hold."""
+    items = list(by_recipe.items())
+    return {"recipes for choosing": dict(items[::2]), "recipes held out": dict(items[1::2])}
+
+
 def recipes(data, budget=0.05):
     faulty, results = recipe_runs(data, "faulty.jsonl"), {}
     for recipe, runs in correct_runs(data).items():

@@ -9,6 +9,7 @@ import pytest
 from prego_edge.bundle import Bundle
 from prego_edge.bundle.rules import load_rules
 from prego_edge.core.graph.questions import questions
+from prego_edge.core.runs import Run, RunStep
 from prego_export.procedure.answers import take_answers
 from prego_export.procedure.check import check
 from prego_export.procedure.diagram import lay_out
@@ -89,7 +90,13 @@ def test_each_swap_that_no_run_shows_is_caught_or_asked_about():
 
 def test_runs_that_keep_one_order_leave_no_question_but_a_single_run_does():
     assert not questions(rules_from(*[RIGID] * 3).procedures["default"])
-    assert questions(rules_from(RIGID).procedures["default"]) == list(pairwise(RIGID))
+    assert sorted(questions(rules_from(RIGID).procedures["default"])) == list(pairwise(RIGID))
+
+
+def test_work_on_one_part_is_asked_about_first_and_the_same_work_on_two_parts_last():
+    steps = ("open-box", "fit-cover", "screw-cover", "add-leaflet", "add-cable")
+    asked = questions(rules_from(Run("only", tuple(map(RunStep, steps)))).procedures["default"])
+    assert (asked[0], asked[-1]) == (("fit-cover", "screw-cover"), ("add-leaflet", "add-cable"))
 
 
 def test_an_answer_becomes_a_stated_rule_and_leaves_the_other_orders(tmp_path):
