@@ -15,7 +15,7 @@ from prego_edge.errors import PregoError
 from prego_edge.system.files import replacing
 
 # Raise it when prompts or the fit change, so that stored fits are made again.
-METHOD = 5
+METHOD = 6
 
 
 class StoredFit(BaseModel):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from prego_edge.core.graph.budget import MOST_LEARNED, evidence_against
 from prego_edge.core.graph.graph import Values
 
-FEWEST_RUNS = 5  # fewer split evenly by chance too often
+REVEALING_RUNS = 4  # fewer can neither show that a shuffle is even, nor that free pairs are few
 
 
 def order_between_groups(after: Values, runs: int, breaks: float) -> Values:
@@ -22,7 +22,7 @@ def order_between_groups(after: Values, runs: int, breaks: float) -> Values:
     swapped = (after > 0) & (after.T > 0)
     groups = np.unique((swapped | np.eye(len(after), dtype=bool))[swapped.any(axis=1)], axis=0)
     # Within a group every two steps have swapped, so no step is in two groups.
-    if runs < FEWEST_RUNS or not len(groups) or groups.sum(axis=0).max() > 1:
+    if runs < REVEALING_RUNS or not len(groups) or groups.sum(axis=0).max() > 1:
         return np.zeros_like(after)
     pairs = np.triu(swapped)
     log_odds = _evenness(after[pairs].astype(int), after.T[pairs].astype(int))

@@ -16,8 +16,8 @@ from prego_edge.core.runs import Run
 
 # How much a run speaks against a step, for each of the steps that it did just before and this cycle has
 # not, and for each of this cycle's latest steps that it did only later.
-LACKING = 0.9 * 0.5 ** np.arange(4)
-OVERTAKEN = 0.9
+OBJECTION = 0.9
+LACKING = OBJECTION * 0.5 ** np.arange(4)
 LATEST = 8
 BORROWED = 0.5  # the weight of another procedure's run that has the step
 BENEFIT_OF_DOUBT = 2  # imagined runs that support every step
@@ -54,7 +54,7 @@ class Habit:
         """-log of the share of runs that support the step, with these steps still to do and just done."""
         place = self.places[step]
         support = (1 - (self.presence * ahead)[self.before[step]] * LACKING).prod(axis=1)
-        support *= (1 - OVERTAKEN) ** (self.places[list(latest[-LATEST:])] > place).sum(axis=0)
+        support *= (1 - OBJECTION) ** (self.places[list(latest[-LATEST:])] > place).sum(axis=0)
         weights = self.weights * (place >= 0)
         return -math.log((weights @ support + BENEFIT_OF_DOUBT) / (weights.sum() + BENEFIT_OF_DOUBT))
 
@@ -62,7 +62,7 @@ class Habit:
         """The step that is most lacking, and the one that came too soon if that weighs more."""
         lacks = (self.presence * ahead)[self.before[step]] * LACKING * self.weights[:, None]
         lacking = np.bincount(self.before[step].ravel(), lacks.ravel())
-        overtaken = (self.places[list(latest)] > self.places[step]) @ self.weights * OVERTAKEN
+        overtaken = (self.places[list(latest)] > self.places[step]) @ self.weights * OBJECTION
         is_late = overtaken.max(initial=0) > lacking.max()
         return int(lacking.argmax()), latest[int(overtaken.argmax())] if is_late else None
 

@@ -13,7 +13,7 @@ import numpy as np
 from prego_edge.core.graph.anytime import evidence_of_bounds, floating_nodes
 from prego_edge.core.graph.budget import ORDER_SHARE, enough_evidence, evidence_against
 from prego_edge.core.graph.graph import Graph, Mask, Values
-from prego_edge.core.graph.groups import order_between_groups
+from prego_edge.core.graph.groups import REVEALING_RUNS, order_between_groups
 from prego_edge.core.graph.repeats import CanCount, Repeats, find_repeats, find_returns
 from prego_edge.core.graph.stated import DEFAULT_BUDGET, StatedProcedure
 from prego_edge.core.runs import Run
@@ -21,16 +21,12 @@ from prego_edge.errors import PregoError
 
 MAX_NODES = 1000
 
-# The prior: how many choices runs that all agree may still conceal. With it, a single run is rigid.
-CONCEALED_ORDERS = 0.05
-CONCEALED_STEPS = 0.02
+# The prior: how many choices of each kind runs that all agree may still conceal. It makes one run rigid.
+CONCEALED = 0.02
 # The prior that a step found in every run is required gives way as this share of steps come and go.
 RAGGED_SHARE = 0.5
-# This many free pairs make a procedure loose. Fewer count as few only once the runs could have shown more.
+# This many free pairs make a procedure loose.
 LOOSE_PAIRS = 4
-REVEALING_RUNS = 4
-# Where extra steps turn up, so do extra repeats, seen or not.
-REPEATS_PER_ADDITION = 0.25
 # Prior odds against a rule that binds only some of the runs.
 COINCIDENCE = 20
 
@@ -85,10 +81,10 @@ class Tally:
 class Freedom(NamedTuple):
     """How many free choices of each kind there seem to be, which few runs could pass off as rules."""
 
-    order: float = CONCEALED_ORDERS
-    omission: float = CONCEALED_STEPS
-    addition: float = CONCEALED_STEPS
-    repeat: float = CONCEALED_STEPS
+    order: float = CONCEALED
+    omission: float = CONCEALED
+    addition: float = CONCEALED
+    repeat: float = CONCEALED
 
 
 def _freedom(tally: Tally, repeats: Mask) -> Freedom:
@@ -102,7 +98,8 @@ def _freedom(tally: Tally, repeats: Mask) -> Freedom:
         prior.order + _near_misses(tally.after, both) * _looseness(tally),
         prior.omission + _near_misses(runs - having, runs) * ragged_steps,
         prior.addition + additions,
-        prior.repeat + _near_misses(having * repeats, runs) * ragged + REPEATS_PER_ADDITION * additions,
+        # Where extra steps turn up, so do extra repeats, seen or not.
+        prior.repeat + _near_misses(having * repeats, runs) * ragged + additions,
     )
 
 
@@ -266,7 +263,7 @@ class GraphLearner:
     def _companions(self) -> Values:
         """[b, a]: evidence that b needs the optional a, which came before it every time."""
         having, runs = self.tally.having, max(self.tally.runs, 1)
-        by_chance = np.clip(COINCIDENCE * (having / runs) ** having[:, None], CONCEALED_STEPS, 1)
+        by_chance = np.clip(COINCIDENCE * (having / runs) ** having[:, None], CONCEALED, 1)
         return (self.tally.after == having[:, None]) * evidence_against(by_chance / (having[:, None] + 1))
 
     def _surplus(self, tally: Tally) -> dict[str, float]:
