@@ -138,8 +138,8 @@ def test_bad_backbones_are_refused_by_name(tmp_path, capfd):
     assert capfd.readouterr().err == ""
 
 
-def test_the_downloaded_file_teaches_the_default_network(tmp_path):
+def test_the_downloaded_file_teaches_the_default_network(tmp_path, good_clip):
     torch.save(ResNet([2, 2, 2, 2], bottleneck=False).state_dict(), file := tmp_path / "resnet18.pth")
-    designs = [design(["a"], tmp_path, Options(name)) for name in (str(file), f"resnet18={file}")]
+    designs = [design(["a"], good_clip, Options(name)) for name in (str(file), f"resnet18={file}")]
     assert [network.centres.shape[-1] for network, _ in designs] == [256, 512]
-    assert designs[0][1] == design(["a"], tmp_path, Options(f"resnet18-lite={file}"))[1]
+    assert designs[0][1] == design(["a"], good_clip, Options(f"resnet18-lite={file}"))[1]

@@ -204,7 +204,8 @@ def test_a_killed_program_leaves_no_capture_behind(rtsp):
     program = f"""if True:
         import time
         from prego_edge.vision.camera import open_camera
-        from prego_edge.vision.camera.capture import *
+        from prego_edge.vision.camera.capture import CameraSettings
+        from prego_edge.vision.frames import Sampling
         open_camera(CameraSettings(source="{rtsp.url}"), Sampling(5, 32, 32))
         time.sleep(600)"""
     with subprocess.Popen([sys.executable, "-c", program]) as process:

@@ -217,7 +217,9 @@ def test_after_a_power_cut_numbers_jump_past_any_that_were_not_recorded(daemon, 
         station.start(boot.format(name))
         mes.wait_ready()
         mes.hears.wait_for("verdict", cycle=mes.build(name))
+        heard = len(mes.hears.messages)
         stop()
+        mes.hears.wait_for("status", after=heard, state="offline")
     assert [event["seq"] for event in mes.hears.events("started")] == [1, 7, 2_000_001]
 
 

@@ -176,14 +176,14 @@ def poison(folder):
         (poison, "lm_head.weight has values"),
     ],
 )
-def test_a_bad_model_is_refused_and_the_old_output_stays(folder, tmp_path, damage, message):
+def test_a_bad_model_is_refused_and_the_old_output_stays(folder, half, tmp_path, damage, message):
     output = tmp_path / "out" / "model.gguf"
     output.parent.mkdir()
-    output.write_text("earlier")
+    shutil.copy(half, output)
     damage(folder)
     with pytest.raises(PregoError, match=message):
         convert(str(folder), output, "Q4_K_M")
-    assert [(file, file.read_text()) for file in output.parent.iterdir()] == [(output, "earlier")]
+    assert list(output.parent.iterdir()) == [output] and output.read_bytes() == half.read_bytes()
 
 
 def test_a_full_disk_is_found_before_any_work(pristine, tmp_path, monkeypatch):

@@ -193,9 +193,9 @@ def test_a_folder_that_is_no_root_file_system_is_refused(tmp_path):
 
 
 def test_the_flashing_command_follows_board_and_release(root):
-    assert flash_command(RootFs(root, 36), "jetson-agx-orin-devkit").endswith(
+    assert flash_command(RootFs(root, 36, 4), "jetson-agx-orin-devkit").endswith(
         "sudo ./flash.sh jetson-agx-orin-devkit internal"
     )
-    assert "./l4t_initrd_flash.sh --erase-all" in flash_command(RootFs(root, 39), "jetson-agx-orin-devkit")
+    assert "./l4t_initrd_flash.sh --erase-all" in flash_command(RootFs(root, 39, 2), "jetson-agx-orin-devkit")
     with pytest.raises(PregoError, match="from: jetson-agx-orin-devkit, jetson-orin-nano-devkit-super"):
-        flash_command(RootFs(root, 36), "orin")
+        flash_command(RootFs(root, 36, 4), "orin")

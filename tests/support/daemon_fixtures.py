@@ -110,8 +110,10 @@ class Mes:
         return cycle
 
     def wait_ready(self):
-        """Until a status from now on shows the station running."""
-        return self.hears.next("status", lambda status: status.get("bundle"), station=self._station)
+        """Until a status from now on shows the station running. A last will names its bundle too."""
+        return self.hears.next(
+            "status", lambda status: status.get("bundle"), station=self._station, state="online"
+        )
 
 
 @pytest.fixture
