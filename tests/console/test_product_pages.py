@@ -5,13 +5,15 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from prego_console.studio.approved import approved_bundles
 from prego_console.studio.changes import changes
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import StatedRules, StatedStep
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.system.yamlfile import YamlFile
 from prego_export.labels import read_recordings
-from tests.support.colour_fixtures import STEPS
+from tests.support.colour_fixtures import STEPS, write_colour_bundle
+from tests.support.programs import replay
 
 MARKUP = "<img src=x> 车轮, 'a'"
 
@@ -146,3 +148,38 @@ def test_changes_between_revisions_are_told_in_words():
         "1 video added: “day 2”.",
         "2 videos with other marks: “day 0”, “day 1”.",
     ]
+
+
+def test_a_step_is_retired_without_teaching_again(product, builds, tab, faulty_clip):
+    def approve(name):
+        tab.get_by_label("Your name").fill(name)
+        keys(tab, "Enter")
+
+    product.add_marked(dict(list(builds.items())[:2]))
+    write_colour_bundle(product.folder / "bundle")
+    tab.goto(f"{product.url}/report")
+    other_tab = tab.context.browser.new_page()
+    other_tab.goto(product.url)
+    other_tab.get_by_label("Retire wheel").click()
+    expect(other_tab.locator("#go")).to_have_text("Apply the edits")
+    approve("Kim")
+    expect(tab.locator("#toast")).to_contain_text("The product has changed since it was taught.")
+    other_tab.get_by_label("Bring back wheel").click()
+    other_tab.get_by_role("button", name="Apply the edits").click()
+    expect(other_tab.locator("#go")).to_have_text("Read the report")
+    other_tab.close()
+    tab.reload()
+    approve("Kim")
+    expect(tab.locator("#approval")).to_contain_text("Approved by Kim")
+
+    tab.get_by_role("link", name="Videos and steps").click()
+    tab.get_by_label("Retire wheel").click()
+    tab.get_by_role("button", name="Apply the edits").click()
+    tab.get_by_role("link", name="Read the report").click()
+    expect(tab.locator("#changes")).to_contain_text("“wheel” is no longer a step.")
+    approve("Ola")
+    expect(tab.locator("#approval")).to_contain_text("Approved by Ola")
+
+    new, old = approved_bundles(product.console.folder)
+    assert [replay(each.path, faulty_clip)[-1]["result"] for each in (old, new)] == ["fail", "pass"]
+    assert read_recordings(product.folder)[0].run.names == STEPS
