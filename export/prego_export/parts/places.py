@@ -45,6 +45,10 @@ class FoundPlace:
     spans: Mapping[Stills, Span]
     covered_by: tuple[int, ...] = ()  # positions in the list of places
 
+    def comes_after(self, other: "FoundPlace") -> bool:
+        """In every run that has both."""
+        return all(span[0] >= other.spans[run][1] for run, span in self.spans.items() if run in other.spans)
+
 
 def stage_pictures(views: Sequence[View], canvas: Canvas) -> Pictures:
     """The features of the unit at each stage of each run, all of a run in one light."""
@@ -196,10 +200,7 @@ def _without_later(found: FoundPlace, later: Sequence[FoundPlace]) -> FoundPlace
 
 def _covers(found: FoundPlace, every: Sequence[FoundPlace]) -> tuple[int, ...]:
     def hides(other: FoundPlace) -> bool:
-        is_later = all(
-            span[0] >= found.spans[run][1] for run, span in other.spans.items() if run in found.spans
-        )
         solid = cv2.morphologyEx(other.mask.astype(np.uint8), cv2.MORPH_CLOSE, disc(3))
-        return is_later and solid[found.mask].mean() > COVERED
+        return other.comes_after(found) and solid[found.mask].mean() > COVERED
 
     return tuple(number for number, other in enumerate(every) if other is not found and hides(other))

@@ -83,15 +83,19 @@ def _clear_views(examples: Examples, place: int, content: int) -> list[list[Exam
 
 
 def _points(examples: Examples, place: int, views: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
-    """On the place and around it, in the reader's crop, without the bench and the parts that come and go."""
+    """On the place and around it, in the reader's crop, without the bench and the parts in free order."""
     found, steady = examples.places[place], examples.canvas.inside.copy()
     if not any(each.contents[0] == EMPTY for each in examples.of_unit):
         steady &= examples.places[0].extent  # The first part is the unit.
-    own = grown(found.mask, 1)
-    for other, is_on in enumerate(np.all([each.contents == DONE for each in views], axis=0)):
-        if not is_on and other != place and other not in found.covered_by:
-            taken = grown(examples.places[other].mask, 1)
-            own, steady = own & ~taken, steady & ~taken
+    own, whole = grown(found.mask, 1), ~grown(~found.extent, 2)
+    for number, is_on in enumerate(np.all([each.contents == DONE for each in views], axis=0)):
+        if is_on or number == place or number in found.covered_by:
+            continue
+        other = examples.places[number]
+        taken = grown(other.mask, 1)
+        steady &= ~taken
+        # A gasket is compared whole, though its cover will hide half: there are templates with and without.
+        own = own | (whole & taken) if other.comes_after(found) else own & ~taken
     around = steady & grown(found.mask, SURROUND) & ~grown(found.mask, 2)
     random = np.random.default_rng(0)
     points, surround = (random.permutation(np.argwhere(each)[:, ::-1]) - PADDING for each in (own, around))

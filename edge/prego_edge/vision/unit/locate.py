@@ -50,8 +50,9 @@ class Sighting:
     pose: Pose
     visible: float  # the share of the unit that no hand hides
     contents: np.ndarray  # [places, 4]: the probabilities of empty, done, other and hidden
-    clear: np.ndarray  # for each place, whether it is in line and no hand is near it
-    strays: np.ndarray  # for each place, the probability that its part lies elsewhere on the unit
+    # For each place, the probability that its part lies elsewhere on the unit. None while a hand touches
+    # that: a part on its way is no stray one, and nor is a gloved fingertip of its colour.
+    strays: np.ndarray | None = None
 
     @property
     def centre(self) -> np.ndarray:
@@ -69,7 +70,6 @@ class Locator:
         self._is_inside = _depths(unit.outline, self._cells) >= 0
         self._is_well_inside = _depths(unit.outline, self._cells) > STRIDE / 2
         self._place_points = np.concatenate([each.outline for each in unit.places])
-        self._is_near = np.array([_depths(each.outline, self._cells) > -STRIDE for each in unit.places])
         self._templates = Templates(unit.places)
 
     def find(self, image: np.ndarray, side: float, centre: np.ndarray) -> list[Pose]:
@@ -95,7 +95,6 @@ class Locator:
 
     def read(self, image: np.ndarray, pose: Pose) -> Sighting | None:
         """Crop, correct the pose by what the reader sees, and crop again until the places are in line."""
-        clear, strays = np.zeros(len(self.unit.places), bool), np.zeros(len(self.unit.places))
         for _ in range(PASSES):
             if not _is_plausible(pose):
                 return None
@@ -109,24 +108,20 @@ class Locator:
             if np.abs(moved(change, self._place_points) - self._place_points).max() < ALIGNED:
                 break
         else:
-            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)), clear, strays)
+            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
         if scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION:
-            contents = _doubted(contents, slice(None))
-        elif visible < PLAIN_VIEW:
+            return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
+        if visible < PLAIN_VIEW:
             # With much of the unit hidden the pose is less sure, and a place beside itself looks wrong.
             contents = _doubted(contents, slice(OTHER, None))
-        else:
-            is_touched = self._is_well_inside & (cells[0] < 0.5)
-            clear = ~(self._is_near & is_touched).any(axis=1)
-            # A part on its way is no stray one, and nor is a gloved fingertip of its colour.
-            strays = strays if is_touched.any() else outputs[STRAYS]
-        return Sighting(self.unit, pose, visible, contents, clear, strays)
+        is_untouched = visible >= PLAIN_VIEW and bool((cells[0, self._is_well_inside] > 0.5).all())
+        return Sighting(self.unit, pose, visible, contents, outputs[STRAYS] if is_untouched else None)
 
     def compare(self, image: np.ndarray, sighting: Sighting, pending: np.ndarray) -> Sighting:
         """The unit at work gets a closer look: by the templates, and for stray parts."""
-        shown = crop(image, sighting.pose, self.unit.reader.size)
-        contents = self._templates.check(shown, sighting.contents, pending, sighting.clear)
-        return replace(sighting, contents=_with_stray(contents, sighting.strays))
+        shown, strays = crop(image, sighting.pose, self.unit.reader.size), sighting.strays
+        contents = self._templates.check(shown, sighting.contents, pending, is_untouched=strays is not None)
+        return replace(sighting, contents=contents if strays is None else _with_stray(contents, strays))
 
 
 def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) -> tuple[Pose, np.ndarray]:

@@ -63,11 +63,11 @@ class Templates:
         self._done = {number: Template(each.done) for number, each in enumerate(places) if each.done}
 
     def check(
-        self, crop: np.ndarray, contents: np.ndarray, pending: np.ndarray, clear: np.ndarray
+        self, crop: np.ndarray, contents: np.ndarray, pending: np.ndarray, *, is_untouched: bool
     ) -> np.ndarray:
         """The reader's `contents`, where the templates bear them out. What is in doubt counts as hidden.
 
-        `pending` marks the places whose parts are not yet accepted, and `clear` those free of hands.
+        `pending` marks the places whose parts are not yet accepted.
         """
         filled = [place for place in self._done if contents[place, [DONE, OTHER]].sum() >= FILLED]
         asked = [place for place in filled if pending[place]]
@@ -79,8 +79,12 @@ class Templates:
         excesses = {place: self._done[place].excess(picture) for place in known + asked}
         for place in asked:
             controls = [each for other, each in excesses.items() if other != place]
-            if doubt := _doubt(excesses[place], controls, is_suspect=place in suspects):
-                checked[place, doubt if clear[place] else HIDDEN] += contents[place, DONE]
+            excess = excesses[place] / _view_factor(controls)
+            if excess.max() > 1:
+                # It is wrong if the reader agrees, or if neither a hand nor the view can be the cause.
+                is_plain = is_untouched and 2 * sum(each.max() <= 1 for each in controls) > len(controls)
+                is_wrong = place in suspects or (is_plain and (excess > FAR).any())
+                checked[place, OTHER if is_wrong else HIDDEN] += contents[place, DONE]
                 checked[place, DONE] = 0
         for place in suspects:
             taught = (each[place] for each in (self._empty, self._done) if place in each)
@@ -90,14 +94,11 @@ class Templates:
         return checked
 
 
-def _doubt(excess: np.ndarray, controls: Sequence[np.ndarray], *, is_suspect: bool) -> int | None:
-    """A part that is unlike its templates is wrong if the reader agrees, or the view cannot be the cause."""
-    if len(controls) >= CONTROLS:
-        excess = excess / np.maximum(1, np.quantile(controls, 0.4, axis=0, method="lower") / USUAL)
-    if excess.max() <= 1:
-        return None
-    is_view_usual = any(each.max() <= 1 for each in controls)
-    return OTHER if is_suspect or (is_view_usual and (excess > FAR).any()) else HIDDEN
+def _view_factor(controls: Sequence[np.ndarray]) -> np.ndarray | float:
+    """Another light or camera moves every part from its templates, and a wrong part only itself."""
+    if len(controls) < CONTROLS:
+        return 1.0
+    return np.maximum(1, np.quantile(controls, 0.4, axis=0, method="lower") / USUAL)
 
 
 def _patterns(relit: np.ndarray) -> np.ndarray:
