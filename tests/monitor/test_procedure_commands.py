@@ -292,5 +292,5 @@ def test_questions_are_printed_and_answered_at_the_terminal(tmp_path):
     runs, bundle = write_lists(tmp_path / "runs.jsonl", "abc"), tmp_path / "bundle"
     assert "Must 'a' come before 'b'?" in export("procedure", runs, "-o", bundle).stdout
     said = export("check", bundle, "--ask", input="n\n").stdout
-    assert "+ default: b: may_precede: [a]" in said
-    assert replay(bundle, write_lists(tmp_path / "build.jsonl", "bac"))[-1]["result"] == "pass"
+    assert "+ default: c: may_precede: [b]" in said
+    assert replay(bundle, write_lists(tmp_path / "build.jsonl", "acb"))[-1]["result"] == "pass"
