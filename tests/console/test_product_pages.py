@@ -75,6 +75,8 @@ def test_a_phones_video_is_marked_by_keyboard_through_reloads(product, builds, t
     expect(tab.locator("#clock")).to_contain_text("3.0 of")
     keys(tab, "Shift+ArrowRight", "e", "Delete", "z", "j", "j", "k", *["ArrowLeft"] * 3, "o")
     drag(tab, "#picture", (0.25, 0.5), (0.75, 0.9))
+    keys(tab, "p")
+    drag(tab, "#picture", (0.5, 0.7), (0.3, 0.6))
     drag(tab, "#timeline", (3 / 10.6, 0.5), (3.4 / 10.6, 0.5))
     keys(tab, "Enter")
     expect(tab.get_by_role("dialog")).to_contain_text("This build lacks “cover”")
@@ -92,6 +94,7 @@ def test_a_phones_video_is_marked_by_keyboard_through_reloads(product, builds, t
     times = [time for step in recording.run.steps for time in (step.start, step.end)]
     assert times == pytest.approx([1, 2.4, 3.4, 5, 5.8, 7.2], abs=0.03)
     assert recording.boxes == (pytest.approx((0.25, 0.5, 0.5, 0.4), abs=0.01), None, None)
+    assert recording.parts == (pytest.approx((0.3, 0.6, 0.2, 0.1), abs=0.01), None, None)
     assert stated(product)["cover"].instruction == "Until it clicks."
 
 

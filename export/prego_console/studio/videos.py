@@ -1,5 +1,6 @@
 """A product's videos, each with its marks: those of its label file, or else those that were proposed."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -15,10 +16,17 @@ from prego_edge.errors import PregoError
 from prego_edge.system.files import replacing
 from prego_edge.vision.video import video_duration
 from prego_export.labelling.proposal import Proposal, ProposedStep, proposal_file
+from prego_export.labels.boxes import PART_SIDES
 from prego_export.labels.checks import tidy
 from prego_export.labels.folder import has_labels, read_labels
 from prego_export.labels.pairing import Pairing
 from prego_export.labels.segments import Box, Segment
+
+NO_BOX = ("",) * 4
+
+
+class Mark(ProposedStep):
+    part: tuple[float, float, float, float] | None = None  # a box that corrects the step's place
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Video:
     name: str
     state: Literal["bare", "proposed", "marked", "faulty"] = "bare"
     duration: float = 0
-    marks: Sequence[ProposedStep] = ()
+    marks: Sequence[Mark] = ()
     doubts: Sequence[str] = ()  # about the whole video; or what is faulty
     labels: Path | None = None
 
@@ -66,20 +74,27 @@ def read_video(product: Product, file: Path, pairing: Pairing | None = None) -> 
     except (OSError, ValidationError):
         return video
     missing = [f"“{step}” was not found." for step in proposal.missing]
-    return replace(video, state="proposed", marks=proposal.steps, doubts=[*missing, *proposal.doubts])
+    marks = [Mark(**dict(each)) for each in proposal.steps]
+    return replace(video, state="proposed", marks=marks, doubts=[*missing, *proposal.doubts])
 
 
-def save_marks(product: Product, video: Video, marks: Sequence[ProposedStep]) -> None:
+def save_marks(product: Product, video: Video, marks: Sequence[Mark]) -> None:
     """As NAME.csv. The file that it replaces may have had other columns, and is set aside."""
     segments = [
-        Segment(each.start, each.end, each.step, f"“{each.step}”", Box(*each.box) if each.box else None)
+        Segment(each.start, each.end, each.step, f"“{each.step}”", _box(each.box), part=_box(each.part))
         for each in marks
     ]
     if not (marks := _tidied(segments, video)):
         raise PregoError("Mark one step at least, or remove the video.")
     earlier = Pairing([video.path]).label_files(video.path, [".csv"])
     with replacing(earlier[0] if earlier else video.path.with_suffix(".csv")) as draft:
-        draft.write_text(Proposal(steps=marks).as_csv(), encoding="utf-8")
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            table = csv.writer(file, lineterminator="\n")
+            table.writerow(["start", "end", "step", *Box._fields, *PART_SIDES])
+            table.writerows(
+                [each.start, each.end, each.step, *(each.box or NO_BOX), *(each.part or NO_BOX)]
+                for each in marks
+            )
         read_labels(draft, video.path, video.duration)
         product.set_aside(earlier[:1], keep=True)
     proposal_file(video.path).unlink(missing_ok=True)
@@ -91,18 +106,15 @@ def remove_video(product: Product, video: Path) -> None:
     product.set_aside([*Pairing([video]).label_files(video), video])
 
 
-def _tidied(segments: Sequence[Segment], video: Video) -> tuple[ProposedStep, ...]:
-    return tuple(
-        ProposedStep.model_validate(
-            {
-                "step": each.step,
-                "start": round(each.start, 3),
-                "end": round(each.end, 3),
-                "box": each.box and [round(share, 4) for share in each.box],
-            }
-        )
+def _tidied(segments: Sequence[Segment], video: Video) -> list[Mark]:
+    return [
+        Mark(step=each.step, start=round(each.start, 3), end=round(each.end, 3), box=each.box, part=each.part)
         for each in tidy(segments, video.duration)
-    )
+    ]
+
+
+def _box(shares: Sequence[float] | None) -> Box | None:
+    return Box(*(round(share, 4) for share in shares)) if shares else None
 
 
 @lru_cache(4096)

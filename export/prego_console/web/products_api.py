@@ -11,14 +11,13 @@ from starlette.requests import ClientDisconnect
 from prego_console.studio import procedure, uploads
 from prego_console.studio.paste import pasted_steps
 from prego_console.studio.product import create_product
-from prego_console.studio.videos import read_video, remove_video, save_marks
+from prego_console.studio.videos import Mark, read_video, remove_video, save_marks
 from prego_console.web.access import ANYONE, Engineer
 from prego_console.web.products import TheProduct, TheVideo, refusals
 from prego_console.web.rendering import TheConsole
 from prego_edge.core.graph.questions import Question
 from prego_edge.core.names import plain_name
 from prego_edge.errors import PregoError
-from prego_export.labelling.proposal import ProposedStep
 
 Subfolder = Literal["", "mistakes"]
 Text = Annotated[str, Body(embed=True)]
@@ -66,7 +65,7 @@ def remove(console: TheConsole, product: TheProduct, video: TheVideo) -> None:
 
 @router.put("/{name}/marks")
 def set_marks(
-    console: TheConsole, product: TheProduct, video: TheVideo, marks: list[ProposedStep], version: Text
+    console: TheConsole, product: TheProduct, video: TheVideo, marks: list[Mark], version: Text
 ) -> dict[str, str | None]:
     """Goes on to what follows: proposing the marks of other videos, or the `next` proposal."""
     studio = console.studio

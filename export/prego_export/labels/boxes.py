@@ -9,6 +9,7 @@ from prego_export.labels.segments import Box
 
 SLACK = 0.01  # of the picture: a box that touches an edge may be rounded past it
 _FORMS = (("x", "y", "width", "height"), ("x", "y", "right", "bottom"), ("cx", "cy", "width", "height"))
+PART_SIDES = ("part_x", "part_y", "part_width", "part_height")
 _BLANKS = {"", "-", "\N{EN DASH}", "n/a", "na", "nan", "#n/a", "null", "none"}
 
 
@@ -19,6 +20,15 @@ def box_columns(place: str, named: Mapping[str | None, Column]) -> list[Column]:
     if len(absent[form]) == 1:
         raise PregoError(f"{place}: a box needs {', '.join(form)}; {absent[form][0]} is missing")
     return [] if absent[form] else [named[side] for side in form]
+
+
+def part_columns(place: str, named: Mapping[str | None, Column]) -> list[Column]:
+    """A table may well have a part's width and height in millimetres, so those alone are no box."""
+    if not named.keys() & PART_SIDES[:2]:
+        return []
+    if absent := [side for side in PART_SIDES if side not in named]:
+        raise PregoError(f"{place}: a part's box needs {', '.join(PART_SIDES)}; {absent[0]} is missing")
+    return [named[side] for side in PART_SIDES]
 
 
 def read_box(place: str, sides: Sequence[Column], cells: list[str]) -> Box | None:

@@ -36,8 +36,10 @@ def join_recordings(recordings: Sequence[Recording], scratch: Path) -> list[Reco
         durations, video = [each.duration for each in chapters], scratch / str(number) / first.video.name
         run, kept = _joined([each.run for each in chapters], durations)
         boxes = [box for each in chapters for box in each.boxes]
+        parts = [box for each in chapters for box in each.parts]
         _concatenate(chapters, video)
-        joined.append(Recording(video, sum(durations), run, tuple(boxes[index] for index in kept)))
+        marked = (tuple(each[index] for index in kept) for each in (boxes, parts))
+        joined.append(Recording(video, sum(durations), run, *marked))
     return joined
 
 

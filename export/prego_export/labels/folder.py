@@ -34,6 +34,7 @@ class Recording:
     duration: float
     run: Run
     boxes: tuple[Box | None, ...] = ()  # the unit at the end of each of `run.steps`, where it is marked
+    parts: tuple[Box | None, ...] = ()  # likewise, that step's part
 
 
 def read_recordings(
@@ -89,7 +90,13 @@ def _read_runs(
     for doubt in doubts(labels):
         warn(doubt)
     return [
-        Recording(video, duration, _run(video, folder, segments), tuple(each.box for each in segments))
+        Recording(
+            video,
+            duration,
+            _run(video, folder, segments),
+            tuple(each.box for each in segments),
+            tuple(each.part for each in segments),
+        )
         for video, duration, segments in zip(videos, durations, labels, strict=True)
     ]
 

@@ -20,6 +20,7 @@ _SPELLINGS = {
     "bottom": ("bottom", "ymax", "y2"),
     "cx": ("cx", "xcenter", "xcentre", "centerx", "centrex"),
     "cy": ("cy", "ycenter", "ycentre", "centery", "centrey"),
+    **{f"part_{side}": (f"part{side}",) for side in ("x", "y", "width", "height")},
 }
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words}
 SECONDS = r"s|secs?|seconds|(?:h?h:)?mm:ss(?:\.\w+)?|ss\.msec"

@@ -26,6 +26,7 @@ class Segment:
     place: str
     box: Box | None = None  # at `end`
     assumed_rate: float | None = None  # where the file counts frames and states no rate
+    part: Box | None = None  # around the step's part, at `end`
 
     def error(self, cause: str) -> PregoError:
         return PregoError(f"{self.place}: {cause}")

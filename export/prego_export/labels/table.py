@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from prego_edge.errors import PregoError
-from prego_export.labels.boxes import box_columns, read_box
+from prego_export.labels.boxes import box_columns, part_columns, read_box
 from prego_export.labels.headings import SECONDS, Column, columns_of
 from prego_export.labels.segments import Segment
 from prego_export.labels.sheets import SEPARATORS, Row, limited, table_rows, workbook_sheets
@@ -75,10 +75,10 @@ def _body(
     source: str, line: int, columns: Sequence[Column], width: int, rows: Iterator[Row]
 ) -> list[Segment]:
     named = {column.meaning: column for column in reversed(columns)}
-    sides = box_columns(f"{source}:{line}", named)
+    boxes = box_columns(f"{source}:{line}", named), part_columns(f"{source}:{line}", named)
     body = [row for row in limited(source, rows) if not _repeats_heading(row[1], named["start"])]
     named["step"] = _step_column(f"{source}:{line}", columns, [cells for _, cells in body])
-    return [_segment(f"{source}:{line}", cells, named, sides, width) for line, cells in body]
+    return [_segment(f"{source}:{line}", cells, named, boxes, width) for line, cells in body]
 
 
 def _repeats_heading(cells: list[str], column: Column) -> bool:
@@ -110,7 +110,7 @@ def _step_column(place: str, columns: Sequence[Column], body: Sequence[list[str]
 
 
 def _segment(
-    place: str, cells: list[str], named: dict[str | None, Column], sides: list[Column], width: int
+    place: str, cells: list[str], named: dict[str | None, Column], boxes: Sequence[list[Column]], width: int
 ) -> Segment:
     if any(cells[width:]):
         raise PregoError(f"{place}: more cells than headings; quote a value that contains the separator")
@@ -123,7 +123,8 @@ def _segment(
         if "end" in named
         else start + _time(place, named["duration"], cells)
     )
-    return Segment(start, round(end, 6), step, place, read_box(place, sides, cells))
+    unit, part = (read_box(place, sides, cells) for sides in boxes)
+    return Segment(start, round(end, 6), step, place, unit, part=part)
 
 
 def _time(place: str, column: Column, cells: list[str]) -> float:

@@ -22,6 +22,7 @@ from prego_export.parts.compare import (
     standing_out,
     surprise,
 )
+from prego_export.parts.hints import Hints, allowed
 from prego_export.parts.stills import Stills
 from prego_export.parts.views import CONTEXT, Canvas, View, by_stage
 
@@ -70,12 +71,12 @@ def shows_unit(seen: np.ndarray, expected: np.ndarray, canvas: Canvas) -> bool:
     return (surprise(seen, expected) < DIFFERENT)[standing_out(expected, canvas)].mean() > LEAST_SHOWN
 
 
-def find_places(pictures: Pictures, canvas: Canvas) -> list[FoundPlace]:
+def find_places(pictures: Pictures, canvas: Canvas, hints: Hints) -> list[FoundPlace]:
     """In the order of the work. A step has a place for each time that it is done, or none at all."""
     unrest = _unrest(pictures)
     found: list[FoundPlace] = []
     for step in dict.fromkeys(name for run in pictures for name in run.steps):
-        own = list(_places_of(step, pictures, canvas, unrest))
+        own = list(_places_of(step, pictures, canvas, unrest, hints))
         masks = [each.mask for each in own if each]
         if own and all(own) and np.sum(masks) < 1.3 * np.any(masks, axis=0).sum():
             found += filter(None, own)
@@ -84,13 +85,13 @@ def find_places(pictures: Pictures, canvas: Canvas) -> list[FoundPlace]:
 
 
 def _places_of(
-    step: str, pictures: Pictures, canvas: Canvas, unrest: np.ndarray
+    step: str, pictures: Pictures, canvas: Canvas, unrest: np.ndarray, hints: Hints
 ) -> Iterator[FoundPlace | None]:
     spans = _spans(step, list(pictures))
     changes = {run: [_change(pictures[run], span) for span in own] for run, own in spans.items()}
     opens = [own[0] == (0, min(pictures[run], default=0)) for run, own in spans.items()]
     if np.mean(opens) > 0.5:
-        yield _first_part(step, {run: own[0] for run, own in spans.items()}, pictures, canvas)
+        yield _first_part(step, {run: own[0] for run, own in spans.items()}, pictures, canvas, hints)
         yield from [None] * (len(next(iter(spans.values()))) - 1)
         return
     measured = [[each.ravel() for each in own if each is not None] for own in changes.values()]
@@ -101,8 +102,9 @@ def _places_of(
     orders = {run: _pairing(wanted, own) for run, own in changes.items()}
     for number in range(len(wanted)):
         maps = [each for run, own in changes.items() if (each := own[orders[run][number]]) is not None]
-        changed = changed_patch(np.median(maps, axis=0) * canvas.within(CONTEXT // 2), unrest)
         own_spans = {run: own[orders[run][number]] for run, own in spans.items()}
+        region = canvas.within(CONTEXT // 2) & allowed(hints, own_spans)
+        changed = changed_patch(np.median(maps, axis=0) * region, unrest)
         yield None if changed is None else _found(Place(step, number), changed, own_spans)
 
 
@@ -154,7 +156,7 @@ def _unrest(pictures: Pictures) -> np.ndarray:
 
 
 def _first_part(
-    step: str, spans: Mapping[Stills, Span], pictures: Pictures, canvas: Canvas
+    step: str, spans: Mapping[Stills, Span], pictures: Pictures, canvas: Canvas, hints: Hints
 ) -> FoundPlace | None:
     """There is no unit before this step, so its place is what then stands out from the bench around it."""
     masks = [
@@ -162,7 +164,7 @@ def _first_part(
         for run, (_, stage) in spans.items()
         if stage in pictures[run]
     ]
-    return _found(Place(step), np.mean(masks, axis=0) >= 0.5, spans)
+    return _found(Place(step), (np.mean(masks, axis=0) >= 0.5) & allowed(hints, spans), spans)
 
 
 def _found(place: Place, changed: np.ndarray, spans: Mapping[Stills, Span]) -> FoundPlace | None:

@@ -10,6 +10,7 @@ from prego_edge.vision.unit.pose import corners, crop, moved, size_of
 from prego_export.labels import Recording
 from prego_export.parts.discover import candidates
 from prego_export.parts.examples import Examples, label_views
+from prego_export.parts.hints import part_hints
 from prego_export.parts.lasting import are_parts
 from prego_export.parts.places import find_places, stage_pictures
 from prego_export.parts.stills import Still, Stills
@@ -32,7 +33,7 @@ def study(recordings: Sequence[Recording], sampling: Preview) -> Examples | None
         return None
     canvas, views = cut_views(survey_other_runs(first, runs))
     pictures = stage_pictures(views, canvas)
-    places = find_places(pictures, canvas)
+    places = find_places(pictures, canvas, part_hints(views, canvas))
     # In a single run, a thing that the hands happened to move looks like a part.
     is_backed = (
         any(any(each.boxes) for each in chosen)
@@ -48,7 +49,7 @@ def _choose(recordings: Sequence[Recording]) -> list[Recording]:
     chosen: list[Recording] = []
     shown: set[str] = set()
     while left and len(chosen) < MOST_RUNS:
-        best = max(left, key=lambda each: (len({*each.run.names} - shown), any(each.boxes)))
+        best = max(left, key=lambda each: (len({*each.run.names} - shown), any(each.parts), any(each.boxes)))
         left.remove(best)
         chosen.append(best)
         shown.update(best.run.names)
@@ -98,4 +99,4 @@ def _count_places(survey: Survey) -> int:
     views = [
         View(run, each.still, pose, 1.0, crop(each.still.image, pose, canvas.size)) for each, pose in poses
     ]
-    return len(find_places(stage_pictures(views, canvas), canvas))
+    return len(find_places(stage_pictures(views, canvas), canvas, {}))

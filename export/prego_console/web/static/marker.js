@@ -5,6 +5,7 @@ import { send, tell } from "./shared.js";
 
 const SPEEDS = [0.5, 1, 1.5, 2, 3, 4];
 const NUDGE = 0.2, LEAP = 2, NEAR = 0.25; // seconds
+const OUTLINES = { box: "#8ab4ff", part: "#f0f" };
 const GRIP = 7; // pixels around a mark's edge
 
 const element = (id) => document.getElementById(id);
@@ -13,7 +14,7 @@ const duration = Number(given.duration), steps = JSON.parse(given.steps);
 const video = document.querySelector("video"), coming = element("coming");
 const draftKey = `${home}/marks${query}`, draft = drafts.get(draftKey);
 const marks = new Marks(draft?.list ?? JSON.parse(given.marks), draft?.open);
-let selected = null;
+let selected = null, boxing = "box"; // what a drag on the picture draws: the unit's "box", or the step's "part"
 
 const percent = (share) => `${100 * share}%`;
 const clamp = (value, most) => Math.min(Math.max(value, 0), most);
@@ -34,12 +35,14 @@ function stillAt(time) {
   return stills.get(time);
 }
 
-async function drawStill(canvas, { end, box }) {
-  const picture = await stillAt(end), pen = canvas.getContext("2d");
+async function drawStill(canvas, mark) {
+  const picture = await stillAt(mark.end), pen = canvas.getContext("2d");
   const { width, height } = Object.assign(canvas, { width: picture.width, height: picture.height });
   pen.drawImage(picture, 0, 0);
-  Object.assign(pen, { strokeStyle: "#8ab4ff", lineWidth: 3 });
-  if (box) pen.strokeRect(box[0] * width, box[1] * height, box[2] * width, box[3] * height);
+  for (const [kind, strokeStyle] of Object.entries(OUTLINES)) {
+    Object.assign(pen, { strokeStyle, lineWidth: 3 });
+    if (mark[kind]) pen.strokeRect(...mark[kind].map((share, at) => share * (at % 2 ? height : width)));
+  }
 }
 
 function row(mark) {
@@ -68,15 +71,18 @@ function drawPlayer() {
   element("bars").replaceChildren(...[...marks.list, ...(marks.open ? [marks.open] : [])].map(bar));
   element("playhead").style.left = percent(video.currentTime / duration);
   element("clock").textContent = `${video.currentTime.toFixed(1)} of ${duration.toFixed(1)} s · ${video.playbackRate}×`;
-  const box = selected && Math.abs(selected.end - video.currentTime) < NEAR && selected.box;
-  element("box").hidden = !box;
-  if (box) ["left", "top", "width", "height"].forEach((side, at) => (element("box").style[side] = percent(box[at])));
+  for (const kind in OUTLINES) {
+    const box = selected && Math.abs(selected.end - video.currentTime) < NEAR && selected[kind];
+    element(kind).hidden = !box;
+    if (box) ["left", "top", "width", "height"].forEach((side, at) => (element(kind).style[side] = percent(box[at])));
+  }
 }
 
 function draw() {
   if (!marks.list.includes(selected)) selected = null;
   element("marks").replaceChildren(...marks.list.map(row));
   element("marks").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  element("boxing").hidden = boxing !== "part";
   element("hint").hidden = marks.list.length > 1;
   element("draft").hidden = !drafts.get(draftKey);
   drawPlayer();
@@ -154,7 +160,8 @@ const KEYS = {
   e: () => (marks.open ? change(finish) : tell("First press S where the step starts.")),
   i: onSelected((mark) => marks.move(mark, "start", video.currentTime)),
   o: onSelected((mark) => marks.move(mark, "end", video.currentTime)),
-  b: onSelected((mark) => (mark.box = null)),
+  b: onSelected((mark) => (mark[boxing] = null)),
+  p: () => ((boxing = boxing === "part" ? "box" : "part"), select(selected), draw()),
   Delete: onSelected((mark) => (marks.remove(mark), suggest())),
   Backspace: () => KEYS.Delete(),
   Enter: save,
@@ -203,9 +210,10 @@ onDrag(element("picture"), (x, y) => {
   if (!selected) return tell("A box belongs to the end of a step. First choose a mark, with J or K.");
   if (Math.abs(selected.end - video.currentTime) >= NEAR) return select(selected), tell("This is the step's end. Draw the box here.");
   marks.remember();
+  seek(selected.end);
   return (toX, toY) => {
     const box = [Math.min(x, toX), Math.min(y, toY), Math.abs(toX - x), Math.abs(toY - y)];
-    if (Math.min(box[2], box[3]) > 0.01) selected.box = box;
+    if (Math.min(box[2], box[3]) > 0.01) selected[boxing] = box;
   };
 });
 
@@ -224,6 +232,7 @@ video.onloadeddata = () => {
   element("picture").style.setProperty("--aspect", video.videoWidth / video.videoHeight);
   [element("waiting").hidden, element("picture").hidden] = [true, false];
   const asked = marks.list.find((mark) => mark.step === decodeURIComponent(location.hash.slice(1)));
+  if (asked) boxing = "part";
   if (marks.open) seek(marks.open.start);
   else select(asked ?? (draft ? marks.list.at(-1) : marks.list.find((mark) => mark.doubt)));
 };

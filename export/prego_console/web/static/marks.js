@@ -38,6 +38,7 @@ export class Marks {
     if (edge === "start") mark.start = Math.min(Math.max(time, before ? before.start + SHORTEST : 0), mark.end - SHORTEST);
     else mark.end = Math.max(Math.min(time, after ? after.end - SHORTEST : Infinity), mark.start + SHORTEST);
     mark.doubt = null;
+    if (edge === "end") mark.part = null; // it was drawn on another picture, and must fit closely
     this.#makeRoom(mark);
   }
 
