@@ -18,10 +18,10 @@ class Doubting(Shift):
             self.tell(Tick(self.at, False, Sign(step, 0.35)), 0.25)
         return self.idle(2)
 
-    def doubtfully(self, step, seconds):
-        self.tell(StepSeen(step, self.at, self.at, confidence=0.5), 0)
+    def doubtfully(self, step, seconds, confidence=0.5):
+        self.tell(StepSeen(step, self.at, self.at, confidence=confidence), 0)
         for _ in range(round(seconds * 4)):
-            self.tell(Tick(self.at, working=True, confidence=0.5), 0.25)
+            self.tell(Tick(self.at, working=True, confidence=confidence), 0.25)
         return self.idle(2)
 
     def outcome(self):
@@ -58,6 +58,11 @@ def test_a_doubtful_sighting_that_lasts_is_one(shift):
     assert shift.work("a").doubtfully("b", 3).work("cd").outcome() == (["pass"], [])
     assert Doubting(RULES).work("a").doubtfully("c", 2.5).kinds == []
     assert Doubting(RULES).work("a").doubtfully("c", 4).kinds == ["skipped"]
+
+
+def test_a_clear_sighting_out_of_turn_is_a_step_though_it_is_brisker_than_any_taught():
+    assert Doubting(RULES).work("a").doubtfully("c", 2.5, confidence=0.65).kinds == ["skipped"]
+    assert Doubting(RULES).work("a").doubtfully("c", 1.5, confidence=0.65).kinds == []
 
 
 def test_a_screw_counts_once_however_it_fades_in_and_out():

@@ -9,7 +9,8 @@ from prego_edge.core.observations import StepSeen, Tick
 
 SURE = 0.75  # the confidence at which a sighting is a step at once
 SURE_SECONDS = 0.5  # a doubtful one is a step when it has been sure for this long since
-MOST_DOUBT_SECONDS = 3.0  # or has lasted this long, or the step's shortest taught time; half, if it is due
+MOST_DOUBT_SECONDS = 3.0  # or has lasted this long, or the step's shortest taught time
+CLEAR = 0.6  # half that taught time will do if the step is due, or its mean confidence is this high
 LEAST_SIGN_SECONDS = 1.0  # a sign counts from this length, or from half the step's shortest taught time
 FAINT_SHARE = 0.6  # of a brisk go at the step: a sign in its turn that lasts so long is the step
 UNTIMED_SECONDS = 3.0  # stands for a step's length where the runs have no times
@@ -33,6 +34,7 @@ class Sightings:
         self._timing, self._visibility, self._is_due = timing, visibility, is_due
         self._doubtful: StepSeen | None = None
         self._doubted_at = 0.0
+        self._margin = 0.0  # by which the doubtful sighting and each frame since exceed CLEAR, summed
         self._faint: _Stretch | None = None
 
     @property
@@ -45,6 +47,7 @@ class Sightings:
         if seen.confidence >= SURE:
             return self._accept(seen)
         self._doubtful, self._doubted_at = seen, seen.at or 0.0
+        self._margin = seen.confidence - CLEAR
         self._visibility.may_have_missed(seen.step)
         return None
 
@@ -56,8 +59,11 @@ class Sightings:
         if tick.confidence < SURE:
             self._doubted_at = tick.at
         lasted = tick.at - (tick.at if doubtful.began is None else doubtful.began)
-        # One that would raise an alarm needs more behind it.
-        needed = self._half_length(doubtful.step) * (1 if self._is_due(doubtful.step) else 2)
+        self._margin += tick.confidence - CLEAR
+        # One that would raise an alarm needs more behind it. But its first and last moments are not seen,
+        # so a brisk go at the step never lasts the whole taught time, however clear it is.
+        is_credible = self._is_due(doubtful.step) or self._margin >= 0
+        needed = self._half_length(doubtful.step) * (1 if is_credible else 2)
         is_sure = tick.at - self._doubted_at >= SURE_SECONDS
         # The segmenter takes a while to give a step up, and that is no time in which it was seen.
         is_still_seen = tick.confidence >= doubtful.confidence / 2
