@@ -13,6 +13,10 @@ def handwash_bundle():
     return _built("handwash", "teach", data_folder("handwash/runs"))
 
 
+def gearbox_bundle():
+    return _built("gearbox", "teach", data_folder("rendered/gearbox/runs"))
+
+
 def smollm2():
     return _built("smollm2-135m.gguf", "llm", SMOLLM)
 
