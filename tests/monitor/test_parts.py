@@ -70,8 +70,16 @@ class TestOneUnit:
         waiting = film("#... #?#.")
         assert (waiting.alarms, waiting.monitor.progress().look) == ([], ("b",))
         assert waiting.monitor.progress().advice == "Show 'b' to the camera."
-        assert outcome("#... #?#. ###. ####") == ("pass", [])
+        assert outcome("#... ???? #?#. ###. ####") == ("pass", [])
         assert outcome("#... #?#. #?## #.##") == ("fail", [("skipped", "c", "b")])
+
+    def test_a_hidden_part_came_out_of_order_if_there_was_time_for_it_only_afterwards(self):
+        def after(seconds_before, seconds_after):
+            bench = film("#...").show("????", seconds_before).show("#?#.", seconds_after)
+            return bench.show("###. ####").command("end").results[0], bench.alarms
+
+        assert after(3, 6) == ("fail", [("skipped", "c", "b")])
+        assert after(7, 6) == after(3, 2) == ("pass", [])
 
     def test_a_place_that_is_never_seen_again_is_unseen_if_there_was_time_for_it(self):
         end = film("#... ???? ???? #?#. #?##", COVERED).command("end").events[-1]

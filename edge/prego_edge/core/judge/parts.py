@@ -9,6 +9,8 @@ from prego_edge.core.judge.unit import Unit
 from prego_edge.core.observations import PlacesSeen, StepSeen
 from prego_edge.core.places import Content, PartCheck, Place
 
+HURRIED = 0.6  # of their shortest taught times: nobody does two steps in less
+
 
 def judge_places(unit: Unit, seen: PlacesSeen, hid_until: float | None) -> None:
     """`hid_until` is the end of the last gap that could hide a motion."""
@@ -180,6 +182,9 @@ def _part_added(
     log, step = unit.state.places, place.step
     state, times = log[place], _times_done(unit, step)
     was_empty_at = state.seen_at if state.content == "empty" else None
+    if was_empty_at is not None and _was_fitted_last(unit, step, was_empty_at, at):
+        state.empty_clock = unit.tracker.state.clock
+        allow_for_hidden_places(unit, at, absent=[step])
     state.content, state.seen_at, state.had_no_time = "done", at, False
     if _times_done(unit, step) == times:
         return
@@ -193,6 +198,15 @@ def _part_added(
         # It may have been fitted in the gap, and so may the steps after it.
         for each, nodes in hidden:
             each.hidden |= nodes - each.done.keys() - each.unseen - each.reported
+
+
+def _was_fitted_last(unit: Unit, step: str, was_empty_at: float, at: float) -> bool:
+    """Its place was hidden, but there was no time for it before the last step, and there was time after."""
+    last, shortest = unit.state.steps[-1] if unit.state.steps else None, unit.rules.timing.shortest
+    if last is None or last.end is None or last.end < was_empty_at:
+        return False
+    had_no_time = last.end - was_empty_at < HURRIED * (shortest(step) + shortest(last.step))
+    return had_no_time and 0 < shortest(step) <= at - last.end
 
 
 def _start_of(unit: Unit, step: str) -> float | None:
