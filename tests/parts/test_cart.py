@@ -137,6 +137,11 @@ def test_a_camera_that_is_turned_or_aimed_elsewhere_checks_nothing(watch_cart, v
     assert reason in seen.faults
 
 
+def test_a_unit_that_is_cut_off_at_the_pictures_edge_neither_alarms_nor_passes(watch_cart):
+    seen = watch_cart(BUILD, seed=19, view="crop=180:240:0:0")
+    assert (seen.mistakes, seen.result) == ([], "unverified")
+
+
 def test_a_nearly_symmetrical_unit_that_is_upside_down_neither_alarms_nor_passes(watch_cart):
     seen = watch_cart(BUILD, seed=20, view="hflip,vflip")
     assert (seen.mistakes, seen.result) == ([], "unverified")

@@ -18,6 +18,7 @@ from prego_edge.vision.unit.pose import (
     resizing,
     scale_of,
     shift,
+    size_of,
 )
 from prego_edge.vision.unit.spec import (
     CELLS,
@@ -109,7 +110,7 @@ class Locator:
                 break
         else:
             return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
-        if scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION:
+        if self._in_picture(image, pose) < PLAIN_VIEW or scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION:
             return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
         if visible < PLAIN_VIEW:
             # With much of the unit hidden the pose is less sure, and a place beside itself looks wrong.
@@ -121,7 +122,15 @@ class Locator:
         """The unit at work gets a closer look: by the templates, and for stray parts."""
         shown, strays = crop(image, sighting.pose, self.unit.reader.size), sighting.strays
         contents = self._templates.check(shown, sighting.contents, pending, is_untouched=strays is not None)
+        if self._in_picture(image, sighting.pose) < 1:
+            # The picture's edge may pass for the unit's, which stretches the pose. That must raise no alarm.
+            return replace(sighting, contents=_doubted(contents, [EMPTY, OTHER, HIDDEN]))
         return replace(sighting, contents=contents if strays is None else _with_stray(contents, strays))
+
+    def _in_picture(self, image: np.ndarray, pose: Pose) -> float:
+        """The share of the unit."""
+        points = moved(pose, self._cells[self._is_inside])
+        return float(((points >= 0) & (points < size_of(image))).all(axis=1).mean())
 
 
 def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) -> tuple[Pose, np.ndarray]:
@@ -163,7 +172,7 @@ def _with_stray(contents: np.ndarray, strays: np.ndarray) -> np.ndarray:
     return changed
 
 
-def _doubted(contents: np.ndarray, readings: slice) -> np.ndarray:
+def _doubted(contents: np.ndarray, readings: slice | list[int]) -> np.ndarray:
     """These readings count as hidden."""
     doubted = contents.copy()
     doubted[:, readings] = 0
