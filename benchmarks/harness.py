@@ -26,7 +26,7 @@ def data_folder(name):
     folder = Path(os.environ.get("PREGO_DATA") or "PREGO_DATA", name)
     if not folder.is_dir():
         raise SystemExit(
-            f"{folder}: no such folder. Set PREGO_DATA to the evaluation data: see docs/evaluation.md."
+            f"{folder}: no such folder. Set PREGO_DATA to the evaluation data: see docs/development.md."
         )
     return folder
 

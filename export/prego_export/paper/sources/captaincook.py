@@ -11,7 +11,7 @@ from prego_export.paper.sources.download import Download, read_json
 
 REPOSITORY = "CaptainCook4D/annotations"
 ANNOTATIONS = "error_annotations.json"
-# The twelve that the figures in docs/evaluation.md are measured on, by the authors' activity number.
+# The twelve that the figures in docs/measurements.md are measured on, by the authors' activity number.
 RECIPES = {
     1: "microwave_egg_sandwich",
     3: "microwave_mug_pizza",
