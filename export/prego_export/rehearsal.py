@@ -92,9 +92,9 @@ def _try_unit(
 
 def _name_fit(runs: int, held_out: int, precision: str) -> str:
     if not held_out:
-        return "No run could be held out, so nothing was measured on footage that is new to the recognizer."
+        return "Training needed every run, so nothing was measured on video that is new to the bundle."
     return (
-        f"Measured on the first fit, as {precision.upper()} on the CPU. It was trained on "
-        f"{runs - held_out} of {runs} runs, and the rest also set its hold times and limits. "
-        "The bundle holds the final fit, which went on from there with all runs."
+        f"A first version was trained on {runs - held_out} of {runs} runs, and tested on the rest, as "
+        f"{precision.upper()} on the CPU. Those runs also set its limits, so expect less on the line. "
+        "The bundle was then trained further, on all runs."
     )

@@ -144,7 +144,7 @@ def test_a_live_camera_is_watched_for_its_picture(config, monkeypatch):
         ("topic readwrite prego/st1/#", "auto", "ok", "not as another station"),
         ("topic readwrite prego/#", "auto", "warn", "any other station"),
         ("topic readwrite prego/st2/#", "auto", "FAIL", "may not publish to prego/st1/"),
-        ("topic readwrite prego/st2/#", "3.1.1", "warn", "cannot tell"),
+        ("topic readwrite prego/st2/#", "3.1.1", "warn", "cannot be tested"),
     ],
 )
 def test_the_acl_is_tried(config, mosquitto, tmp_path, rules, protocol, level, words):

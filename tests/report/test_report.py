@@ -83,12 +83,12 @@ def test_a_step_that_looks_like_another_is_called_out(report):
     findings, page = report(shown=("base", "wheel", "wheel", "label"))
     assert findings.false_alarms == 1
     assert findings.confusions == [("cover", "wheel", pytest.approx(SECONDS, abs=0.2))]
-    assert {step.step: step.doubt for step in findings.steps if step.doubt} == {"cover": "missed once"}
+    assert {step.step: step.doubt for step in findings.steps if step.doubt} == {"cover": "it was missed once"}
     assert findings.spliced.hits < findings.spliced.total
-    assert "More examples of cover" in page.text
+    assert "Film more examples of cover" in page.text
     failed, unnoticed = findings.doubts()
     assert "did not pass: 1 of 1" in failed
-    assert "unnoticed" in unnoticed
+    assert "raised no alarm" in unnoticed
 
 
 def test_names_stay_text_and_nothing_is_fetched(report):

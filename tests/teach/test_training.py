@@ -58,7 +58,7 @@ def test_one_run_without_idle_time_is_taught_with_a_warning(tmp_path, capsys):
     run.with_suffix(".csv").write_text("start,end,step\n0,2,wait\n2,7,lift\n")
     teach(tmp_path, tmp_path / "bundle", Options(feature_rate=RATE, head="oadtr", effort=0.1))
     assert "no idle time" in capsys.readouterr().err
-    assert "No run could be held out" in (tmp_path / "bundle" / "report.html").read_text()
+    assert "so nothing was measured" in (tmp_path / "bundle" / "report.html").read_text()
     assert json.loads((tmp_path / "bundle" / "recognizer.json").read_text())["steps"] == ["wait", "lift"]
 
 

@@ -51,16 +51,16 @@ def _check_acl(connection: Connection, own: Topics) -> Iterator[Finding]:
     probe = Response(station=station, request=None, ok=False, error="a test by prego-edge doctor").to_json()
     rule = f"in the broker's ACL, let this login read and write {own.of('#')}"
     if refusal := _refusal(connection, connection.publish(own.response, probe)):
-        yield fail(f"may not publish to {own.response}: {refusal}", rule)
+        yield fail(f"this login may not publish to {own.response}: {refusal}", rule)
     elif refusal := _refusal(connection, connection.subscribe(own.command)):
-        yield fail(f"may not subscribe to {own.command}: {refusal}", rule)
+        yield fail(f"this login may not subscribe to {own.command}: {refusal}", rule)
     elif connection.protocol != "5":
-        text = "cannot tell: under MQTT 3.1.1 a broker may acknowledge what it then throws away"
+        text = "the rights cannot be tested: under MQTT 3.1.1 a broker may accept what it then throws away"
         yield warn(text, "use a broker with MQTT 5, such as Mosquitto 2, and leave mqtt.protocol out")
     elif not _refusal(connection, connection.publish(other.response, probe)):
         yield warn("this login may also publish as any other station", f"{rule}, and nothing else")
     else:
-        yield ok(f"may publish under {own.prefix}/{station}, and not as another station")
+        yield ok(f"this login may publish under {own.prefix}/{station}, and not as another station")
 
 
 def _refusal(connection: Connection, mid: int) -> str | None:

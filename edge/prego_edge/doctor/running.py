@@ -51,7 +51,7 @@ def check_running(config: Config) -> Iterator[tuple[str, Finding]]:
     elif llm := status.llm:
         yield "llm", ok(f"{llm.model} is {llm.state}" + (f" ({llm.device})" if llm.device else ""))
     for topic, reason in status.mqtt.refused.items():
-        yield "acl", fail(f"may not publish to {topic}: {reason}", "allow it in the broker's ACL")
+        yield "acl", fail(f"this login may not publish to {topic}: {reason}", "allow it in the broker's ACL")
 
 
 def _read_status(config: Config) -> Status | None:

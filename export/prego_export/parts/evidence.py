@@ -27,7 +27,7 @@ class Readings:
     @property
     def doubt(self) -> str | None:
         if not self.runs:
-            return "not tested: no held-out run has it"
+            return "it was not tested, since only runs that were trained on have it"
         if self.wrong:
             return f"its place was misread in {self.wrong} of {self.right + self.wrong} frames"
         if self.runs_seen_done < self.runs:

@@ -33,18 +33,18 @@ class StepFinding:
     @property
     def doubt(self) -> str | None:
         doubt = self.motion_doubt if self.evidence == "motion" else (self.readings or Readings()).doubt
-        return doubt or (f"shown in only {self.runs} of the runs" if self.runs < ENOUGH_RUNS else None)
+        return doubt or (f"it is in only {self.runs} of the runs" if self.runs < ENOUGH_RUNS else None)
 
     @property
     def motion_doubt(self) -> str | None:
         if self.recognized is None:
-            return "not tested: no held-out run has it"
+            return "it was not tested, since only runs that were trained on have it"
         if self.missed:
-            return f"missed {_times(self.missed)}"
+            return f"it was missed {_times(self.missed)}"
         if self.imagined:
-            return f"reported {_times(self.imagined)} where it did not happen"
+            return f"it was reported {_times(self.imagined)} where it did not happen"
         if self.recognized < RELIABLE:
-            return f"recognized for only {self.recognized:.0%} of its time"
+            return f"it was recognized for only {self.recognized:.0%} of its time"
         return None
 
 
@@ -92,25 +92,25 @@ class Findings:
         if failed := sum(run.result != "pass" for run in held_out):
             yield f"correct runs that were not trained on did not pass: {failed} of {len(held_out)}"
         if missed := self.spliced.total - self.spliced.hits:
-            yield f"spliced mistakes went unnoticed: {missed} of {self.spliced.total}"
+            yield f"mistakes that were cut into a run raised no alarm: {missed} of {self.spliced.total}"
         if missed := self.removed.total - self.removed.hits:
             yield f"parts that were painted out raised no alarm: {missed} of {self.removed.total}"
 
     def advice(self) -> Iterator[str]:
         recordings = [*self._trial.trained_on, *self._trial.held_out]
         if not self._trial.held_out:
-            yield "More correct builds. With one, none can be held out, so nothing here is measured."
+            yield "Film more correct builds. Training needed every run, so none was left to test on."
         for run in self._outcome.held_out:
             if run.result != "pass":
-                yield f"More builds in the conditions of {run.name}: it is correct, but did not pass."
+                yield f"Film more builds in the conditions of {run.name}, which is correct but did not pass."
         if weak := [each.step for each in self.steps if each.doubt]:
-            yield f"More examples of {', '.join(weak)}, with the hands and the part in full view."
+            yield f"Film more examples of {', '.join(weak)}, with the hands and the part in full view."
         working = sum((step.end or 0) - (step.start or 0) for each in recordings for step in each.run.steps)
         if working > 0.98 * sum(each.duration for each in recordings):
-            yield "Idle time, which these runs lack: resting, fetching parts and looking away, unlabelled."
+            yield "Film some resting, fetching parts and looking away, and leave that time without a label."
         if not self._outcome.staged:
-            yield "A few builds with a mistake made on purpose, in a subfolder named mistakes."
-        yield "Builds by each operator, on each shift and bench that the station will meet."
+            yield "Film a few builds with a mistake made on purpose, for a subfolder named mistakes."
+        yield "Film builds by each operator, on each shift and bench that the station will meet."
 
 
 def reliable_motions(trial: Trial, rules: Rules) -> set[str]:

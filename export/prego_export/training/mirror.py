@@ -38,7 +38,7 @@ class Mirror:
         self._safe, self.is_decided = mirror_safe(plain, mirrored), True
         sided = [step for label, step in enumerate(footage.spec.steps, start=1) if label not in self._safe]
         if sided:
-            console.print(f"Not mirrored, since their side may matter: {', '.join(sided)}.")
+            console.print(f"Training keeps left and right apart for these steps: {', '.join(sided)}.")
 
     def flip_some(self, images: Tensor, labels: Sequence[int], random: np.random.Generator) -> Tensor:
         """Half of the safe images, mirrored. One label stands for a whole clip."""
