@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from prego_edge.errors import PregoError
 from prego_edge.recording.keys import INPUT_EVENT, KEY_REPEAT
 from prego_edge.recording.marks import Marks, check_steps
-from prego_edge.vision.frames import Sampling
+from prego_edge.vision.frames import Preview, Sampling
 from prego_edge.vision.video import read_frames
 from prego_export.labels.checks import tidy, unify_spelling
 from prego_export.labels.folder import read_labels
@@ -134,6 +134,13 @@ def test_without_steps_only_the_video_is_saved(tmp_path):
     )
     assert [frame.at for frame in saved] == [frame.at for frame in source]
     assert max(abs(a.image - b.image.astype(int)).mean() for a, b in zip(saved, source, strict=True)) < 4
+
+
+def test_a_run_keeps_the_detail_that_a_station_sees(tmp_path):
+    source = pattern(tmp_path / "in.mp4", "-s 1920x1440 -preset ultrafast", seconds=0.2)
+    edge("record", tmp_path / "runs", "--source", source, input="")
+    saved = next(read_frames(tmp_path / "runs" / "run-001.mp4", Preview(1, 2000, 2000)))
+    assert saved.image.shape == (960, 1280, 3)
 
 
 def test_bad_arguments_are_refused(tmp_path):

@@ -16,10 +16,11 @@ from prego_edge.vision.camera import open_camera
 from prego_edge.vision.camera.capture import Camera, CameraSettings
 from prego_edge.vision.frames import Frame, Preview
 from prego_edge.vision.picture import PictureCheck
+from prego_edge.vision.unit.spec import FRAME_SIDE
 from prego_edge.vision.video_writer import writing_video
 
 RATE = 15
-PREVIEW = Preview(RATE, 960, 960)
+PREVIEW = Preview(RATE, FRAME_SIDE, FRAME_SIDE)  # parts are taught with the detail that a station sees
 # Seconds.
 KEY_INTERVAL = 0.02
 CAMERA_WAIT = 25  # a camera that is slow to wake opens at the second try
