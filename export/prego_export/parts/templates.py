@@ -86,7 +86,7 @@ def _points(examples: Examples, place: int, views: Sequence[Example]) -> tuple[n
     """On the place and around it, in the reader's crop, without the bench and the parts in free order."""
     found, steady = examples.places[place], examples.canvas.inside.copy()
     if not any(each.contents[0] == EMPTY for each in examples.of_unit):
-        steady &= examples.places[0].extent  # The first part is the unit.
+        steady &= ~grown(~examples.places[0].extent, 5)  # The first part is the unit.
     own, whole = grown(found.mask, 1), ~grown(~found.extent, 2)
     for number, is_on in enumerate(np.all([each.contents == DONE for each in views], axis=0)):
         if is_on or number == place or number in found.covered_by:
