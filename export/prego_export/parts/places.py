@@ -16,6 +16,7 @@ from prego_export.parts.compare import (
     difference,
     disc,
     features,
+    gains,
     grown,
     median_of,
     relit,
@@ -33,6 +34,7 @@ LEAST_PIXELS = 12
 EDGE = 0.33  # of the strongest change: where a place ends
 LEAST_SHOWN = 0.4  # of the unit
 COVERED = 0.3  # of a place
+MOST_CAST = 1.15  # between two colours' gains: more is no change of light within one step
 
 Pictures = Mapping[Stills, Mapping[int, np.ndarray]]
 Span = tuple[int, int]  # the last stage without a part, and the first with it
@@ -60,11 +62,19 @@ def stage_pictures(views: Sequence[View], canvas: Canvas) -> Pictures:
             best = sorted((each for each in every if each.still.at_rest), key=lambda each: -each.score)
             if best:
                 picture = median_of([features(each.image, canvas) for each in best[:BEST_VIEWS]], canvas)
-                own[stage] = relit(picture, own[max(own)], canvas) if own else picture
+                own[stage] = _in_light_of(own[max(own)], picture, canvas) if own else picture
         # Where the first part is the unit itself, whatever was matched before it is something else.
         if 0 in own and 1 in own and not shows_unit(own[0], own[1], canvas):
             del own[0]
     return pictures
+
+
+def _in_light_of(before: np.ndarray, picture: np.ndarray, canvas: Canvas) -> np.ndarray:
+    """A part that covers most of the unit would pass for another light. Then the bench has to tell."""
+    light = gains(picture, before, canvas.inside)
+    if light[:3].max() > MOST_CAST * light[:3].min():
+        light = gains(picture, before, canvas.within(CONTEXT) & ~canvas.inside)
+    return cv2.transform(picture, np.diag(light))
 
 
 def shows_unit(seen: np.ndarray, expected: np.ndarray, canvas: Canvas) -> bool:
