@@ -19,7 +19,6 @@ from prego_export.parts.compare import (
     gains,
     grown,
     median_of,
-    relit,
     standing_out,
     surprise,
 )

@@ -20,9 +20,11 @@ from prego_edge.vision.unit.pose import (
     shift,
     size_of,
 )
+from prego_edge.vision.unit.settle import sure_contents
 from prego_edge.vision.unit.spec import (
     CELLS,
     CONTENTS,
+    DONE,
     EMPTY,
     FINDER_SIDE,
     HIDDEN,
@@ -37,6 +39,7 @@ from prego_edge.vision.unit.templates import Templates
 LEAST_PEAK = 0.3
 MOST_PEAKS = 3
 LEAST_VISIBLE = 0.3  # of the unit
+LEAST_IN_PICTURE = 0.6
 PLAIN_VIEW = 0.85
 STRAY = 0.8  # the probability from which a part lies where it has no place
 ALIKE = 0.3  # of the likeliest part's share in that
@@ -110,7 +113,8 @@ class Locator:
                 break
         else:
             return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
-        if self._in_picture(image, pose) < PLAIN_VIEW or scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION:
+        is_too_small = scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION
+        if is_too_small or self._in_picture(image, pose) < LEAST_IN_PICTURE:
             return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
         if visible < PLAIN_VIEW:
             # With much of the unit hidden the pose is less sure, and a place beside itself looks wrong.
@@ -123,14 +127,27 @@ class Locator:
         shown, strays = crop(image, sighting.pose, self.unit.reader.size), sighting.strays
         contents = self._templates.check(shown, sighting.contents, pending, is_untouched=strays is not None)
         if self._in_picture(image, sighting.pose) < 1:
-            # The picture's edge may pass for the unit's, which stretches the pose. That must raise no alarm.
-            return replace(sighting, contents=_doubted(contents, [EMPTY, OTHER, HIDDEN]))
+            return replace(sighting, contents=self._when_cut_off(image, sighting.pose, contents, pending))
         return replace(sighting, contents=contents if strays is None else _with_stray(contents, strays))
 
     def _in_picture(self, image: np.ndarray, pose: Pose) -> float:
         """The share of the unit."""
-        points = moved(pose, self._cells[self._is_inside])
-        return float(((points >= 0) & (points < size_of(image))).all(axis=1).mean())
+        return float(_are_in(image, moved(pose, self._cells[self._is_inside])).mean())
+
+    def _when_cut_off(
+        self, image: np.ndarray, pose: Pose, contents: np.ndarray, pending: np.ndarray
+    ) -> np.ndarray:
+        """The picture's edge may pass for the unit's, and stretch a part onto its neighbour's place.
+
+        So nothing counts against the unit, and a new part counts only while the accepted ones are in line.
+        """
+        is_shown = [
+            _are_in(image, moved(pose, np.array(each.outline))).all() and pending[list(each.covered_by)].all()
+            for each in self.unit.places
+        ]
+        accepted = sure_contents(contents)[~pending & is_shown]
+        is_in_line = self._in_picture(image, pose) >= PLAIN_VIEW or set(accepted) == {DONE}
+        return _doubted(contents, [EMPTY, OTHER, HIDDEN] if is_in_line else slice(None))
 
 
 def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) -> tuple[Pose, np.ndarray]:
@@ -141,6 +158,10 @@ def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) ->
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         pose = resizing(0.5) @ pose
     return window, crop(image, pose, size)
+
+
+def _are_in(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return ((points >= 0) & (points < size_of(image))).all(axis=1)
 
 
 def _depths(outline: Polygon, points: np.ndarray) -> np.ndarray:
