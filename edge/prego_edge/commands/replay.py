@@ -21,9 +21,10 @@ def command(
 ) -> None:
     """Judge recorded builds, and print their events as JSON lines."""
     import json
+    import sys
     from collections import deque
 
-    from prego_edge.core.events import Event
+    from prego_edge.core.events import Event, StepEvent
     from prego_edge.errors import PregoError
     from prego_edge.player import STEP_LISTS, Player
     from prego_edge.transport.envelope import Stamper
@@ -35,9 +36,14 @@ def command(
         path.stat()  # a mistyped name should not wait for the files before it
     with Player(bundle, options.setup_from(config, llm, rule=rule, symbols=symbols, prompt=prompt)) as player:
         stamper = Stamper("replay", bundle=player.bundle.hash, revision=player.rules.revision)
+        encode = json.JSONEncoder(check_circular=False).encode
 
         def shown(event: Event) -> Event:
-            print(json.dumps(stamper.stamp(event)), flush=True)
+            sys.stdout.write(encode(stamper.stamp(event)) + "\n")
+            if not (
+                isinstance(event, StepEvent) and event.source == "list"
+            ):  # a list's steps come all at once
+                sys.stdout.flush()
             return event
 
         if draw:

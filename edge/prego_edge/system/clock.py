@@ -3,6 +3,7 @@
 import ctypes
 import time
 from datetime import datetime, timezone
+from functools import lru_cache
 
 _libc = ctypes.CDLL(None)
 _TIME_ERROR = 5
@@ -14,7 +15,12 @@ def now() -> datetime:
 
 
 def timestamp(ago: float = 0.0) -> str:
-    return datetime.fromtimestamp(time.time() - ago, timezone.utc).isoformat(timespec="milliseconds")
+    return _as_text(int(1000 * (time.time() - ago)))
+
+
+@lru_cache(maxsize=1)  # `replay` stamps dozens of events in a millisecond
+def _as_text(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, timezone.utc).isoformat(timespec="milliseconds")
 
 
 def plausible() -> bool:
@@ -24,6 +30,12 @@ def plausible() -> bool:
 
 def synced() -> bool:
     """Whether a time service keeps the clock, as the kernel reports it: see adjtimex(2)."""
+    return _synced_in(int(time.time()))
+
+
+@lru_cache(maxsize=1)
+def _synced_in(second: int) -> bool:
+    """The kernel is asked once a second, and again as soon as the clock is set."""
     if not plausible() or not hasattr(_libc, "adjtimex"):
         return False
     read_only_request = ctypes.create_string_buffer(512)
