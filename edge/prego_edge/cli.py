@@ -1,5 +1,7 @@
 """The `prego-edge` command line, and the frame that `prego-export` shares."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -56,6 +58,8 @@ def run_app(name: str, app: typer.Typer) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be UTF-8
     # Unwind on SIGTERM as on Ctrl-C, so that half-written outputs are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Python's last search for garbage takes a fifth of a short command's time, to free what the exit frees.
+    atexit.register(gc.freeze)
     # FFmpeg's own complaints would bury the one line that names the cause, and can quote passwords.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

@@ -13,6 +13,7 @@ from prego_export.networks.layers import to_images
 from prego_export.networks.recognizer import Network
 from prego_export.progress import track
 from prego_export.training.footage import Stretch
+from prego_export.training.memory import reuse_freed_memory
 
 # Soft targets keep the probabilities honest, and the segmenter weighs each frame by them.
 SMOOTHING = 0.1
@@ -72,6 +73,7 @@ def soft_targets(stretches: Sequence[Stretch], classes: int) -> Tensor:
 
 
 def optimize(groups: list[dict[str, Any]], loss: Callable[[int], Tensor], updates: int, label: str) -> None:
+    reuse_freed_memory()
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda done: min((done + 1) / (WARM_UP * updates), (1 - done / updates) / (1 - WARM_UP))
