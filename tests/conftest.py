@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 pytest_plugins = [
     f"tests.support.{file.stem}" for file in (Path(__file__).parent / "support").glob("*_fixtures.py")
 ]
+pytest_plugins.append("tests.support.quick")
 pytest.register_assert_rewrite("tests.support")
 
 
