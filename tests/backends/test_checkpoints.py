@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -122,7 +123,8 @@ def files(tmp_path):
 
 @pytest.fixture
 def load(files, monkeypatch):
-    monkeypatch.setattr(onnx_export, "COMPARED_FRAMES", 50)
+    briefly = partial(onnx_export.export_recognizer, compared=50)
+    monkeypatch.setattr("prego_export.checkpoints.bundle.export_recognizer", briefly)
 
     def imported(samples=files.folder / "good.npy", procedure=files.runs, **changes):
         import_checkpoint(replace(files.origin, **changes), procedure, samples, files.folder / "bundle")

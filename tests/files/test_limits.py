@@ -36,7 +36,7 @@ def numbered(count):
 STEP_LISTS = {
     "64 MiB": lambda: run("ab").ljust(64 * MIB + 1),
     "100,000": lambda: run("a" * 100_001),
-    "limit of 100,000": lambda: run("a" * 4_000_000),
+    "limit of 100,000": lambda: run("aa").replace("}, {", "}, " + '{"step": "a"}, ' * 3_999_998 + "{"),
     "20,000 runs": lambda: run("ab") * 20_001,
     "limit of 20,000 runs": lambda: run("a") * 1_600_000,
     "1,000 steps": lambda: run(numbered(1001)),

@@ -5,6 +5,8 @@ import pytest
 from prego_edge.anticipate.settings import LlmSettings
 from prego_edge.anticipate.waiting import WaitingAnticipator
 from prego_edge.core.runs import Run, RunStep
+from prego_edge.errors import PregoError
+from prego_export.llm.convert import convert
 from prego_export.paper.benchmark import (
     ASSEMBLY,
     EPIC_TENT,
@@ -14,7 +16,8 @@ from prego_export.paper.benchmark import (
     ending_in_mistake,
     write_benchmarks,
 )
-from prego_export.paper.tables import Options, write_tables
+from prego_export.paper.tables import LLAMA_2_CONTEXT, Options, write_tables
+from tests.support.generated_llama import SMALL, generate_llama
 from tests.support.programs import export, refusal
 
 STEPS = ("base", "cabin", "roof")
@@ -70,7 +73,9 @@ def test_one_step_memory_and_bert_flag_the_pair_that_no_correct_run_has(tmp_path
         assert f1_and_macro(table[TRUE, system]) == ("100.0", "100.0")
 
 
-def test_an_interrupted_command_resumes_and_asks_nothing_twice(tmp_path, gguf, monkeypatch):
+def test_an_interrupted_command_resumes_and_asks_nothing_twice(tmp_path, monkeypatch):
+    gguf, shape = tmp_path / "small.gguf", SMALL | {"max_position_embeddings": LLAMA_2_CONTEXT}
+    convert(str(generate_llama(tmp_path / "llama", **shape)), gguf, "F16")
     asked, forecast = [], WaitingAnticipator.forecast
 
     def interrupted_once(anticipator, situation):
@@ -108,12 +113,16 @@ def test_an_interrupted_command_resumes_and_asks_nothing_twice(tmp_path, gguf, m
         (["--llm", "absent.gguf"], "absent.gguf: No such file"),
         (["--alarm-budget", "5"], "between 0 and 1"),
         (["--bert", "data"], "data: cannot load it as BERT"),
-        (["--bert", "./absent"], "absent: no such folder"),
     ],
 )
 def test_bad_options_get_one_line(tmp_path, arguments, message):
     data = small_benchmark(tmp_path / "data")
     assert message in refusal(export, "tables", data, "-o", "out", *arguments, cwd=tmp_path)
+
+
+def test_a_folder_of_bert_that_is_not_there_is_named(tmp_path):
+    with pytest.raises(PregoError, match="absent: no such folder"):
+        write_tables(small_benchmark(tmp_path / "data"), tmp_path, Options(None, "./absent", None))
 
 
 def test_a_wrong_folder_or_a_damaged_store_gets_one_line(tmp_path):

@@ -23,9 +23,11 @@ CART_RULES = """procedures:
       wipe: {after: screw}
       close-lid: {after: wipe}
 """
+# It changes no weight. The whole comparison of ONNX with PyTorch has tests of its own.
+BRIEF_COMPARISON = "from prego_export.onnx import export\nexport.COMPARED_FRAMES = export.FEW_FRAMES"
 
 
-def taught_once(name, tmp_path_factory, orders, scene, rules, *options):
+def taught_once(name, tmp_path_factory, orders, scene, rules, *options, before=None):
     """Taught once a test run, on the benches of the first seeds."""
     from filelock import FileLock
 
@@ -39,7 +41,7 @@ def taught_once(name, tmp_path_factory, orders, scene, rules, *options):
             film_builds(folder / f"{name}-runs", orders, scene)
             bundle.mkdir(exist_ok=True)
             (bundle / "procedure.yaml").write_text(rules)
-            export("teach", folder / f"{name}-runs", "-o", bundle, *options)
+            export("teach", folder / f"{name}-runs", "-o", bundle, *options, before=before)
     return bundle
 
 
@@ -53,6 +55,7 @@ def assembly_bundle(tmp_path_factory):
         GestureScene,
         FOUR_SCREWS,
         "--no-parts",
+        before=BRIEF_COMPARISON,
     )
 
 

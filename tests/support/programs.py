@@ -5,8 +5,10 @@ import subprocess
 import sys
 
 
-def _run(package, arguments, check, **options):
-    command = [sys.executable, "-m", package, *map(str, arguments)]
+def _run(package, arguments, check, before=None, **options):
+    """`before` is Python to run in the program's process first."""
+    program = ["-c", f"{before}\nfrom {package}.cli import main\nmain()"] if before else ["-m", package]
+    command = [sys.executable, *program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert not check or done.returncode == 0, done.stderr
     return done

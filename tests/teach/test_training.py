@@ -53,7 +53,8 @@ def test_a_head_taught_on_one_order_reads_motion_and_reports_the_opposite_order(
     assert [event["result"] for event in of_type(events, "verdict")] == ["pass", "fail"]
 
 
-def test_one_run_without_idle_time_is_taught_with_a_warning(tmp_path, capsys):
+def test_one_run_without_idle_time_is_taught_with_a_warning(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("prego_export.teach.COMPARED_FRAMES", 50)
     run = record(tmp_path / "run.npy", ORDER[:1], 1)
     run.with_suffix(".csv").write_text("start,end,step\n0,2,wait\n2,7,lift\n")
     teach(tmp_path, tmp_path / "bundle", Options(feature_rate=RATE, head="oadtr", effort=0.1))
