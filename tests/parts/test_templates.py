@@ -103,5 +103,12 @@ def test_a_place_that_looks_as_taught_is_no_wrong_part_whatever_the_reader_says(
     assert checked(templates, view([NUT | LOOK_ALIKES["steel"]], 0), [OTHER, EMPTY, EMPTY])[0] == OTHER
 
 
+def test_a_close_match_settles_a_part_that_the_reader_half_takes_for_a_hand(templates):
+    unsure = np.tile([0, 0.6, 0, 0.4], (3, 1))
+    crop = view([NUT, NUT | LOOK_ALIKES["steel"]], 0)[PADDING:-PADDING, PADDING:-PADDING]
+    settled = sure_contents(templates.check(crop, unsure, np.ones(3, bool), is_untouched=True))
+    assert settled.tolist() == [DONE, HIDDEN, HIDDEN]
+
+
 def test_two_runs_do_not_show_how_a_part_varies_so_the_reader_decides():
     assert checked(teach(2), view([NUT, NUT, NUT | LOOK_ALIKES["smaller"]], 0), [DONE] * 3) == [DONE] * 3

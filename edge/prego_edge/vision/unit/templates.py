@@ -5,7 +5,7 @@ like, so it also tells a size, a print or a tint that nobody thought of. And a p
 as it was taught is no mistake, whatever the reader says.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ REACH = 4  # pixels by which a tall part may lean, or the pose be off
 SMOOTHING = 0.8  # pixels
 GRAIN = 0.02  # the contrast below which a surface is plain
 FILLED = 0.85  # the probability, of done and other together, from which a place is compared
+LIKELY = 0.5  # the reader's probability of done, from which a close match settles it
 SUSPECT = 0.25  # the reader's probability of a wrong part, from which the two agree on one
 FAR = np.array(
     [1.25, 1.5]
@@ -69,13 +70,24 @@ class Templates:
 
         `pending` marks the places whose parts are not yet accepted.
         """
+        picture, checked = smoothed(crop), contents.copy()
+        for place, reading in self._unlike(picture, contents, pending, is_untouched):
+            _move(checked[place], DONE, reading)
+        for place, (_, done, other, _) in enumerate(contents.tolist()):
+            if other >= SUSPECT and self._matches(picture, place):
+                _move(checked[place], OTHER, HIDDEN)
+            # The reader half takes a large, plain part for a glove.
+            elif pending[place] and LIKELY <= done < FILLED - other and self._shows_part(picture, place):
+                _move(checked[place], HIDDEN, DONE)
+        return checked
+
+    def _unlike(
+        self, picture: np.ndarray, contents: np.ndarray, pending: np.ndarray, is_untouched: bool
+    ) -> Iterator[tuple[int, int]]:
+        """The pending parts that are beyond their limits, each with the reading that it gets instead."""
         filled = [place for place in self._done if contents[place, [DONE, OTHER]].sum() >= FILLED]
         asked = [place for place in filled if pending[place]]
-        suspects = np.flatnonzero(contents[:, OTHER] >= SUSPECT).tolist()
-        if not asked and not suspects:
-            return contents
-        picture, checked = smoothed(crop), contents.copy()
-        known = [place for place in filled if not pending[place]][-MOST_CONTROLS:]
+        known = [place for place in filled if asked and not pending[place]][-MOST_CONTROLS:]
         excesses = {place: self._done[place].excess(picture) for place in known + asked}
         for place in asked:
             controls = [each for other, each in excesses.items() if other != place]
@@ -83,15 +95,23 @@ class Templates:
             if excess.max() > 1:
                 # It is wrong if the reader agrees, or if neither a hand nor the view can be the cause.
                 is_plain = is_untouched and 2 * sum(each.max() <= 1 for each in controls) > len(controls)
-                is_wrong = place in suspects or (is_plain and (excess > FAR).any())
-                checked[place, OTHER if is_wrong else HIDDEN] += contents[place, DONE]
-                checked[place, DONE] = 0
-        for place in suspects:
-            taught = (each[place] for each in (self._empty, self._done) if place in each)
-            if any(each.excess(picture).max() <= USUAL for each in taught):
-                checked[place, HIDDEN] += checked[place, OTHER]
-                checked[place, OTHER] = 0
-        return checked
+                is_wrong = contents[place, OTHER] >= SUSPECT or (is_plain and (excess > FAR).any())
+                yield place, OTHER if is_wrong else HIDDEN
+
+    def _matches(self, picture: np.ndarray, place: int) -> bool:
+        taught = (each[place] for each in (self._empty, self._done) if place in each)
+        return any(each.excess(picture).max() <= USUAL for each in taught)
+
+    def _shows_part(self, picture: np.ndarray, place: int) -> bool:
+        if place not in self._empty or place not in self._done:
+            return False
+        empty, done = (each[place].excess(picture).max() for each in (self._empty, self._done))
+        return bool(empty > 1 and done <= USUAL)
+
+
+def _move(probabilities: np.ndarray, source: int, target: int) -> None:
+    probabilities[target] += probabilities[source]
+    probabilities[source] = 0
 
 
 def _view_factor(controls: Sequence[np.ndarray]) -> np.ndarray | float:
