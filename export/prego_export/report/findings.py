@@ -81,9 +81,7 @@ class Findings:
         parts = sum(each.evidence != "motion" for each in self.steps)
         if 0 < parts < len(self.steps):
             motions = ", ".join(each.step for each in self.steps if each.evidence == "motion")
-            return (
-                f"These steps are checked by their motion, and the other {parts} by their parts: {motions}."
-            )
+            return f"Each step is checked by its part, except these, which go by their motion: {motions}."
         return f"Every step is checked by {'the part that it leaves' if parts else 'its motion'}."
 
     def doubts(self) -> Iterator[str]:
