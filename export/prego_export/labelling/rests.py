@@ -7,12 +7,14 @@ from itertools import groupby
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from prego_edge.vision.unit.pose import middle, moved, size_of
 from prego_export.labelling.appearances import Appearance
 from prego_export.labelling.track import RATE, Track
 
 CLEAR, STILL = 0.06, 0.02  # shares of the picture
 HANDS_IN_VIEW = 0.6  # the worth of a rest with hands on the unit, which may be a pause within the step
 TURNING = 1.0  # the head's speed, in unit sides a second, at which a frame counts half
+ASIDE = 0.25  # and the same for how far the unit is from its usual spot in the picture, as on a look at a bin
 FULL_REST = 0.8  # seconds
 LATE, EARLY = 0.12, 0.08  # for each second between a rest and the first sight of the part
 NO_REST = 0.1
@@ -32,6 +34,8 @@ def find_rests(track: Track) -> list[Rest]:
     is_still = np.minimum(track.stirred, [*track.stirred[1:], 1]) < STILL
     kinds = np.where(track.covered < CLEAR, 1, HANDS_IN_VIEW * is_still)
     worths = kinds * track.scores.clip(0, 0.8) / 0.8 / (1 + (track.speeds / TURNING) ** 2)
+    centres = np.array([moved(pose, middle(size_of(track.usual))) for pose in track.poses]) / track.frame_size
+    worths /= 1 + (np.linalg.norm(centres - np.median(centres, axis=0), axis=1) / ASIDE) ** 4
     unbroken = np.cumsum(np.diff(track.times, prepend=0) > 2.5 / RATE)
     rests = []
     for (kind, _), group in groupby(range(len(kinds)), lambda row: (kinds[row], unbroken[row])):
