@@ -38,6 +38,7 @@ def rehearse(
 ) -> tuple[PartChecks, Findings]:
     """Writes the calibration and the report into `draft`."""
     footage, held_out, recordings = training.footage, training.held_out, training.footage.recordings
+    runs = [each for each in recordings if not each.is_clip]
     with ExitStack() as stack:
         with scratch_beside(draft) as scratch:
             export_recognizer(
@@ -50,10 +51,10 @@ def rehearse(
         (draft / CALIBRATION).write_text(calibration.model_dump_json(), encoding="utf-8")
         motion = MotionReader(recognizer, calibration)
         trial = Trial(
-            fit=_name_fit(len(recordings), len(held_out), recognizer.status().precision),
+            fit=_name_fit(len(runs), len(held_out), recognizer.status().precision),
             perception=Perception(motion),
             held_out={recordings[run]: footage.frames[recordings[run]] for run in sorted(held_out)},
-            trained_on=[recording for run, recording in enumerate(recordings) if run not in held_out],
+            trained_on=[each for run, each in enumerate(runs) if run not in held_out],
             staged=staged,
         )
         if units:

@@ -7,7 +7,7 @@ import pytest
 from prego_edge.errors import PregoError
 from prego_edge.vision.frames import Preview
 from prego_export.labels import read_recordings
-from prego_export.parts.study import study
+from prego_export.parts.study import find_views, study, take_stills
 from prego_export.synthetic.film import film
 from prego_export.synthetic.script import paced
 
@@ -23,7 +23,8 @@ def test_a_box_keeps_a_place_off_what_else_changed_in_its_step(tmp_path):
     def sides(part, columns="part_x,part_y,part_width,part_height"):
         """Those of the unit on which the wheel's place lies."""
         video.with_suffix(".csv").write_text("\n".join([f"{headings},{columns}", *rows, f"{wheel},{part}"]))
-        mask = study(read_recordings(tmp_path), Preview(7.5, 320, 320)).places[-1].mask
+        runs = take_stills(read_recordings(tmp_path), Preview(7.5, 320, 320))
+        mask = study(runs, *find_views(runs)).places[-1].mask
         centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[3][1:]
         return {"left" if x < mask.shape[1] / 2 else "right" for x, _ in centres}
 

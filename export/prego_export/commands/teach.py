@@ -28,8 +28,12 @@ def command(
     parts: Annotated[
         bool, typer.Option(help="Check the parts that steps leave, or judge by motion alone.")
     ] = True,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Do not go on from the bundle's last teaching.")
+    ] = False,
 ) -> None:
     """Learn the steps and the procedure from labelled videos, and write a bundle with its report."""
     from prego_export.teach import Options, teach
 
-    teach(folder, output, Options(backbone, head, head_size, feature_rate, effort, alarm_budget, seed, parts))
+    options = Options(backbone, head, head_size, feature_rate, effort, alarm_budget, seed, parts, fresh)
+    teach(folder, output, options)

@@ -29,7 +29,7 @@ def find_appearances(
     traces: Sequence[Trace], taught: Track, track: Track, canvas: Canvas
 ) -> dict[Trace, Appearance]:
     """In the light that fits best. A part that is not seen is left out."""
-    lights = [fit_light(taught, track, canvas, stiffness) for stiffness in STIFFNESSES]
+    lights = [fit_light(taught.usual, track.usual, canvas, stiffness) for stiffness in STIFFNESSES]
     found: list[dict[Trace, Appearance]] = [{} for _ in lights]
     jitter = max(2.0, JITTER * canvas.side)
     for trace in traces:

@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 
-from prego_export.labelling.track import Track
 from prego_export.parts.compare import AXES, gains, grown
 from prego_export.parts.views import Canvas
 
@@ -37,12 +36,12 @@ def comparable(patches: np.ndarray) -> np.ndarray:
     return (colours - TINT * colours.mean(axis=2, keepdims=True)).reshape(len(patches), -1)
 
 
-def fit_light(source: Track, target: Track, canvas: Canvas, stiffness: float) -> np.ndarray:
-    """The affine map between two videos' features, by robust ridge regression towards plain gains."""
+def fit_light(source: np.ndarray, target: np.ndarray, canvas: Canvas, stiffness: float) -> np.ndarray:
+    """The affine map between two pictures' features, by robust ridge regression towards plain gains."""
     core = ~grown(~canvas.inside, BENCH)
     core = core if 4 * core.sum() > canvas.inside.sum() else canvas.inside
-    inputs, wanted = _with_offset(source.usual[core][::3]), target.usual[core][::3]
-    light = prior = np.eye(5, 4) * gains(source.usual, target.usual, core)
+    inputs, wanted = _with_offset(source[core][::3]), target[core][::3]
+    light = prior = np.eye(5, 4) * gains(source, target, core)
     for _ in range(5):
         weights = 1 / (1 + (np.linalg.norm(inputs @ light - wanted, axis=1) / MISFIT) ** 2) ** 2
         weighted = inputs.T * weights / weights.sum()

@@ -20,7 +20,8 @@ from prego_export.labels.segments import MAX_BYTES, Box, Segment
 from prego_export.labels.table import read_table, read_workbook
 from prego_export.progress import warning
 
-STAGED_MISTAKES = "mistakes"
+# Subfolders that hold no runs.
+STAGED_MISTAKES, STEP_CLIPS, ALARMS = RESERVED = "mistakes", "step-clips", "reviewed-alarms"
 UNREAD_SUFFIXES = (".eaf", ".boris", ".xls", ".ods", ".numbers")
 SUPPORTED = (
     "labels are a CSV or .xlsx table with the headings start,end,step (in seconds), "
@@ -35,6 +36,7 @@ class Recording:
     run: Run
     boxes: tuple[Box | None, ...] = ()  # the unit at the end of each of `run.steps`, where it is marked
     parts: tuple[Box | None, ...] = ()  # likewise, that step's part
+    is_clip: bool = False  # it shows part of a build, so it says nothing of the rules
 
 
 def read_recordings(
@@ -49,7 +51,7 @@ def read_recordings(
     for staged in staged_mistakes(folder):
         if staged.suffix.lower() in suffixes:
             _duration(staged, feature_rate)  # a damaged one should not wait for the end of the training
-    return _read_runs(folder, videos, feature_rate, warn)
+    return read_runs(folder, videos, feature_rate, warn)
 
 
 def read_partly_labelled(folder: Path) -> tuple[list[Recording], list[Path]]:
@@ -57,7 +59,7 @@ def read_partly_labelled(folder: Path) -> tuple[list[Recording], list[Path]]:
     videos = _runs_in(folder, VIDEO_SUFFIXES, warning)
     pairing = Pairing(videos)
     labelled = [video for video in videos if has_labels(video, pairing)]
-    return _read_runs(folder, labelled, None, warning), [each for each in videos if each not in labelled]
+    return read_runs(folder, labelled, None, warning), [each for each in videos if each not in labelled]
 
 
 def has_labels(video: Path, pairing: Pairing) -> bool:
@@ -78,7 +80,7 @@ def _runs_in(folder: Path, suffixes: Collection[str], warn: Callable[[str], None
     return videos
 
 
-def _read_runs(
+def read_runs(
     folder: Path, videos: Sequence[Path], feature_rate: float | None, warn: Callable[[str], None]
 ) -> list[Recording]:
     durations = [_duration(video, feature_rate) for video in videos]
@@ -104,8 +106,8 @@ def _read_runs(
 def correct_runs(
     folder: Path, suffixes: Collection[str], warn: Callable[[str], None] = warning
 ) -> list[Path]:
-    """The files at the top of `folder`, or else those in its subfolders, but for staged mistakes."""
-    found = [file for file in files_in(folder, suffixes) if STAGED_MISTAKES not in _subfolders(file, folder)]
+    """The files at the top of `folder`, or else those in its subfolders, but for mistakes and clips."""
+    found = [file for file in files_in(folder, suffixes) if {*RESERVED}.isdisjoint(_subfolders(file, folder))]
     runs = [file for file in found if file.parent == folder] or found
     if len(runs) < len(found):
         warn(f"{folder}: it has runs of its own, so those in subfolders are left out")
@@ -114,8 +116,12 @@ def correct_runs(
 
 def staged_mistakes(folder: Path) -> list[Path]:
     """Videos or features of builds with a real mistake. They are for the report, and never trained on."""
-    files = files_in(folder, (*VIDEO_SUFFIXES, ".npy"))
-    return [file for file in files if STAGED_MISTAKES in _subfolders(file, folder)]
+    return files_under(folder, STAGED_MISTAKES, (*VIDEO_SUFFIXES, ".npy"))
+
+
+def files_under(folder: Path, subfolder: str, suffixes: Collection[str]) -> list[Path]:
+    """Those in a subfolder of that name, at any depth."""
+    return [file for file in files_in(folder, suffixes) if subfolder in _subfolders(file, folder)]
 
 
 def read_labels(path: Path, video: Path, duration: float) -> list[Segment]:

@@ -19,16 +19,17 @@ MARGIN = 2.0
 
 def describe(examples: Examples, procedure: str, name: str) -> UnitSpec:
     """`name` begins the names of its files."""
-    canvas, frame = examples.canvas, size_of(examples.of_unit[0].view.still.image)
-    runs = {each.view.run: each.view for each in examples.of_unit}.values()
+    views = [each.view for each in examples.of_unit if not each.view.run.recording.is_clip]
+    canvas, frame = examples.canvas, size_of(views[0].still.image)
+    runs = {each.run: each for each in views}.values()
     share = np.median(
         [scale_of(each.pose) * canvas.side / math.sqrt(each.still.image[..., 0].size) for each in runs]
     )
     window = np.clip(np.array(frame) * canvas.zoom * FINDER_SIDE / canvas.side, LEAST_WINDOW, MOST_WINDOW)
     width, height = (np.ceil(window / STRIDE).astype(int) * STRIDE).tolist()
     sights: dict[Stills, list[float]] = {}
-    for each in examples.of_unit:
-        sights.setdefault(each.view.run, [0]).append(each.view.still.at)
+    for view in views:
+        sights.setdefault(view.run, [0]).append(view.still.at)
     waits = [np.diff(sorted(times)) for times in sights.values()]
     return UnitSpec(
         procedure=procedure,

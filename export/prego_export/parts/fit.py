@@ -54,7 +54,7 @@ def free_points(examples: Examples) -> Tensor:
     )
 
 
-def fit_reader(reader: PlaceReader, scenes: Scenes, updates: int, random: Random) -> None:
+def fit_reader(reader: PlaceReader, scenes: Scenes, updates: int, pace: float, random: Random) -> None:
     points, free = reader.points.cpu().numpy(), reader.free_points.cpu().numpy()
 
     def batch(count: int) -> list[Tensor]:
@@ -74,12 +74,12 @@ def fit_reader(reader: PlaceReader, scenes: Scenes, updates: int, random: Random
         )
 
     _prepare(reader)
-    if not reader.prototypes.any():
+    if not reader.prototypes.any(dim=(0, 1, 3)).all():
         _start_prototypes(reader, *batch(6 * BATCH)[:3])
-    _fit(reader, loss, updates, "Learning to read the places")
+    _fit(reader, loss, updates, pace, "Learning to read the places")
 
 
-def fit_finder(finder: UnitFinder, scenes: Scenes, updates: int, random: Random) -> None:
+def fit_finder(finder: UnitFinder, scenes: Scenes, updates: int, pace: float, random: Random) -> None:
     sample = FinderSamples(scenes, random)
 
     def loss(_: int) -> Tensor:
@@ -92,7 +92,7 @@ def fit_finder(finder: UnitFinder, scenes: Scenes, updates: int, random: Random)
         return (0.5 * wrong[~on_unit.isnan()].sum() + errors[positive].sum()) / (positive.sum() + 4)
 
     _prepare(finder)
-    _fit(finder, loss, updates, "Learning to find the unit")
+    _fit(finder, loss, updates, pace, "Learning to find the unit")
 
 
 def _stray_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -106,22 +106,23 @@ def _stray_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 @torch.no_grad()
 def _start_prototypes(reader: PlaceReader, images: Tensor, placed: Tensor, readings: Tensor) -> None:
-    """At the mean of what each point shows when its place is plainly empty, or plainly done."""
+    """A new place's, at the mean of what each point shows when it is plainly empty, or plainly done."""
     embeddings = reader.embeddings(reader.trunk(images), placed)
     plain = (readings & (readings.sum(dim=2, keepdim=True) == 1))[..., :2].float()
     means = torch.einsum("ncpk,nps->scpk", embeddings, plain)
-    reader.prototypes.copy_(normalize(means + 0.01 * torch.randn_like(means)))
+    is_new = ~reader.prototypes.any(dim=(0, 1, 3))
+    reader.prototypes[:, :, is_new] = normalize(means + 0.01 * torch.randn_like(means))[:, :, is_new]
 
 
 def _prepare(network: nn.Module) -> None:
     network.to(repeatable_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
 
-def _fit(network: nn.Module, loss: Callable[[int], Tensor], updates: int, label: str) -> None:
+def _fit(network: nn.Module, loss: Callable[[int], Tensor], updates: int, pace: float, label: str) -> None:
     groups: dict[float, list[Tensor]] = {}
     for name, parameter in network.named_parameters():
         is_pretrained = name.startswith(("trunk.fine", "trunk.coarse"))
-        rate = TRUNK_RATE if is_pretrained else HEAD_RATE if "." in name else PROTOTYPE_RATE
+        rate = pace * (TRUNK_RATE if is_pretrained else HEAD_RATE if "." in name else PROTOTYPE_RATE)
         groups.setdefault(rate, []).extend([parameter] * parameter.requires_grad)
     optimize([{"params": own, "lr": rate} for rate, own in groups.items()], loss, updates, label)
     network.eval()

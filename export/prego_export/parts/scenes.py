@@ -19,6 +19,7 @@ OTHER_BENCH = 0.4
 HAND = 0.38
 STRAY = 0.4
 CUT_OFF = 0.12
+CLIPS = 0.25  # they are few, and were added for what the runs do not show
 # Shares of a place under a hand. In between, it may be read or called hidden.
 TOUCHED, COVERED = 0.02, 0.3
 FINISHED = 2.5  # times as often as another stage
@@ -62,6 +63,8 @@ class Scenes:
         weights *= [
             FINISHED if each.view.still.stage == len(each.view.run.steps) else 1 for each in examples.of_unit
         ]
+        if (is_clip := np.array([each.view.run.recording.is_clip for each in examples.of_unit])).any():
+            weights[is_clip] *= CLIPS / (1 - CLIPS) * weights[~is_clip].sum() / weights[is_clip].sum()
         self._shares = np.cumsum(weights / weights.sum())
 
     def example(self) -> Example:

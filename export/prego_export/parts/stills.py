@@ -34,7 +34,7 @@ class Stills:
     def __init__(self, recording: Recording, sampling: Preview, per_stage: int) -> None:
         self.recording = recording
         self.steps = recording.run.names
-        self._sampling, self._per_stage = sampling, per_stage
+        self._sampling, self.per_stage = sampling, per_stage
 
     @cached_property
     def all(self) -> Sequence[Still]:
@@ -42,13 +42,13 @@ class Stills:
         ends = np.array([0, *(step.end or 0 for step in steps), duration])
         starts = np.array([*(step.start or 0 for step in steps), duration])
         rest_until = starts + FETCHING * (ends[1:] - starts)
-        shares = (np.arange(self._per_stage) / self._per_stage) ** CROWDING
+        shares = (np.arange(self.per_stage) / self.per_stage) ** CROWDING
         wanted = (ends[:-1, None] + np.diff(ends)[:, None] * shares).ravel()
         stills, taken = [], 0
         for frame in read_frames(self.recording.video, self._sampling):
             due = int(np.searchsorted(wanted, frame.at, side="right"))
             if due > taken:
-                taken, stage = due, (due - 1) // self._per_stage
+                taken, stage = due, (due - 1) // self.per_stage
                 stills.append(Still(frame.at, stage, frame.at <= rest_until[stage], compress(frame.image)))
         return stills
 

@@ -15,7 +15,7 @@ from prego_export.parts.lasting import are_parts
 from prego_export.parts.places import find_places, stage_pictures
 from prego_export.parts.stills import Still, Stills
 from prego_export.parts.survey import Survey, outline_of, survey_other_runs, survey_run
-from prego_export.parts.views import FOLLOWED, View, cut_views, lay_out
+from prego_export.parts.views import FOLLOWED, Canvas, View, cut_views, lay_out
 
 # More runs or stills would cost time and memory, and show little that is new.
 MOST_RUNS = 10
@@ -24,19 +24,25 @@ RUNS_SEARCHED = 2  # for a unit
 LEAST_FOLLOWED = 0.7  # of a run's stages
 
 
-def study(recordings: Sequence[Recording], sampling: Preview) -> Examples | None:
+def take_stills(
+    recordings: Sequence[Recording], sampling: Preview, per_stage: int | None = None
+) -> list[Stills]:
     chosen = _choose(recordings)
-    per_stage = int(np.clip(STILLS // sum(len(each.run.steps) + 1 for each in chosen), *STILLS_A_STAGE))
-    runs = [Stills(recording, sampling, per_stage) for recording in chosen]
+    usual = int(np.clip(STILLS // sum(len(each.run.steps) + 1 for each in chosen), *STILLS_A_STAGE))
+    return [Stills(recording, sampling, per_stage or usual) for recording in chosen]
+
+
+def find_views(runs: Sequence[Stills]) -> tuple[Canvas, list[View]] | None:
     first = find_unit(runs)
-    if first is None:
-        return None
-    canvas, views = cut_views(survey_other_runs(first, runs))
+    return first and cut_views(survey_other_runs(first, runs))
+
+
+def study(runs: Sequence[Stills], canvas: Canvas, views: Sequence[View]) -> Examples | None:
     pictures = stage_pictures(views, canvas)
     places = find_places(pictures, canvas, part_hints(views, canvas))
     # In a single run, a thing that the hands happened to move looks like a part.
     is_backed = (
-        any(any(each.boxes) for each in chosen)
+        any(any(each.recording.boxes) for each in runs)
         or 2 * len(places) > len(runs[0].steps)
         or (len(pictures) > 1 and are_parts(places, pictures, canvas))
     )

@@ -34,10 +34,11 @@ def with_templates(unit: UnitSpec, examples: Examples) -> UnitSpec:
 
 
 def _template(examples: Examples, place: int, content: int) -> TemplateSpec | None:
-    runs = _clear_views(examples, place, content)
-    if len(runs) < LEAST_RUNS:
+    # A false alarm's clip, which has no steps, adds a look. It must not widen the others' limits.
+    runs = sorted(_clear_views(examples, place, content), key=lambda own: not own[0].view.run.steps)
+    if (labelled := sum(bool(own[0].view.run.steps) for own in runs)) < LEAST_RUNS:
         return None
-    points, surround = _points(examples, place, [each for own in runs for each in own])
+    points, surround = _points(examples, place, [each for own in runs[:labelled] for each in own])
     if min(len(points), len(surround)) < LEAST_POINTS:
         return None
     every = np.concatenate([points, surround])
@@ -45,7 +46,7 @@ def _template(examples: Examples, place: int, content: int) -> TemplateSpec | No
         np.array(
             [
                 levels_at(_picture(each, sigma), every).round()
-                for each in _spread(own, max(2, VIEWS // len(runs)))
+                for each in _spread(own, max(2, VIEWS // labelled))
                 for sigma in (SMOOTHING, BLURRED)
             ],
             np.uint8,
@@ -63,12 +64,12 @@ def _template(examples: Examples, place: int, content: int) -> TemplateSpec | No
         )
 
     def left_out(run: int) -> np.ndarray:
-        others = Template(spec(levels[:run] + levels[run + 1 :], FLOORS))
+        others = Template(spec(levels[:run] + levels[run + 1 : labelled], FLOORS))
         return np.median(
             [others.distances(_picture(each)) for each in _spread(runs[run], TRIED_A_RUN)], axis=0
         )
 
-    return spec(levels, np.maximum(FLOORS, MARGINS * np.max([*map(left_out, range(len(runs)))], axis=0)))
+    return spec(levels, np.maximum(FLOORS, MARGINS * np.max([*map(left_out, range(labelled))], axis=0)))
 
 
 def _clear_views(examples: Examples, place: int, content: int) -> list[list[Example]]:

@@ -23,10 +23,8 @@ from prego_export.parts.examples import Examples
 from prego_export.parts.fit import fit_finder, fit_reader, free_points, spread_points
 from prego_export.parts.paint import Random
 from prego_export.parts.scenes import Scenes
-from prego_export.parts.study import study
 from prego_export.parts.templates import with_templates
 from prego_export.parts.views import PADDING
-from prego_export.progress import track
 from prego_export.training.plan import RATE, Options
 
 SAMPLING = Preview(RATE, FRAME_SIDE, FRAME_SIDE)
@@ -41,18 +39,19 @@ class TaughtUnit:
     ) -> None:
         self.recordings, self.examples = recordings, examples
         self.spec = describe(examples, recordings[0].run.procedure or UNNAMED, name)
-        self._finder, self._reader = (
+        self.finder, self.reader = (
             UnitFinder(resnet),
             PlaceReader(resnet, spread_points(examples.places), free_points(examples)),
         )
 
-    def fit(self, held_out: Collection[Recording], effort: float, random: Random) -> None:
-        """A second fit goes on from the first."""
+    def fit(self, held_out: Collection[Recording], effort: float, random: Random, pace: float = 1) -> None:
+        """A second fit goes on from the first. `pace` is the share of the usual learning rates."""
         examples = self.examples.without(held_out)
-        scenes = Scenes(examples, random)
-        reader_updates = READER_UPDATES + READER_UPDATES_A_PLACE * len(self.spec.places)
-        fit_finder(self._finder, scenes, max(2, round(effort * FINDER_UPDATES)), random)
-        fit_reader(self._reader, scenes, max(2, round(effort * reader_updates)), random)
+        if effort:
+            scenes = Scenes(examples, random)
+            reader_updates = READER_UPDATES + READER_UPDATES_A_PLACE * len(self.spec.places)
+            fit_finder(self.finder, scenes, max(2, round(effort * FINDER_UPDATES)), pace, random)
+            fit_reader(self.reader, scenes, max(2, round(effort * reader_updates)), pace, random)
         self.spec = with_templates(self.spec, examples)
 
     def export(self, draft: Path, *, trial: bool) -> UnitSpec:
@@ -78,21 +77,9 @@ class TaughtUnit:
             )
             return spec.model_copy(update={"variants": variants})
 
-        finder = exported(self._finder, self.spec.finder, windows, _is_found)
-        reader = exported(self._reader, self.spec.reader, crops, _contents)
+        finder = exported(self.finder, self.spec.finder, windows, _is_found)
+        reader = exported(self.reader, self.spec.reader, crops, _contents)
         return self.spec.model_copy(update={"finder": finder, "reader": reader})
-
-
-def find_units(recordings: Sequence[Recording], backbone: str) -> list[TaughtUnit]:
-    """One for each procedure in which a step leaves something to see."""
-    grouped: dict[str | None, list[Recording]] = {}
-    for recording in recordings:
-        grouped.setdefault(recording.run.procedure, []).append(recording)
-    units: list[TaughtUnit] = []
-    for own in track(grouped.values(), "Looking for the unit and its places"):
-        if examples := study(own, SAMPLING):
-            units.append(TaughtUnit(own, examples, f"unit-{len(units) + 1}", _small_resnet(backbone)))
-    return units
 
 
 def all_leave_parts(units: Sequence[TaughtUnit], runs: Sequence[Run]) -> bool:
@@ -107,7 +94,7 @@ def export_units(units: Sequence[TaughtUnit], draft: Path, *, trial: bool = Fals
     return specs
 
 
-def _small_resnet(backbone: str) -> ResNet:
+def small_resnet(backbone: str) -> ResNet:
     """The motion's own backbone where that is one, so that a plant without a network needs just one file."""
     own = make_backbone(backbone)
     resnet = own if isinstance(own, ResNet) and own.width <= 512 else make_backbone(Options.backbone)

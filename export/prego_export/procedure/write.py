@@ -1,7 +1,7 @@
 """Learn the rules of a draft bundle, keeping what the engineer stated in the bundle before it."""
 
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,9 +30,15 @@ def write_procedure(
     alarm_budget: float | None = None,
     previous: Path | None = None,
     recognized_steps: Collection[str] | None = None,
+    added: Mapping[tuple[str, str], int] | None = None,
 ) -> Rules:
-    """Write `procedure.yaml` and the runs. Without a budget, the previous one or the default holds."""
+    """Write `procedure.yaml` and the runs. Without a budget, the previous one or the default holds.
+
+    `added` has the count of each procedure's steps that are in no run. By default they are required.
+    """
     statement, remarks = previous_edits(previous, runs, recognized_steps)
+    for (name, step), count in (added or {}).items():
+        statement = _with_step(statement, name, step, count)
     check_size(runs, statement, (previous or draft) / PROCEDURE)
     if alarm_budget is not None:
         check_budget(alarm_budget)
@@ -42,6 +48,15 @@ def write_procedure(
     write_text(draft, procedure_text(rules, remarks))
     write_runs(draft / RUNS, rules.runs)
     return rules
+
+
+def _with_step(statement: StatedRules, name: str, step: str, count: int) -> StatedRules:
+    stated = statement.procedures.get(name, StatedProcedure())
+    rule = stated.steps.get(step, StatedStep())
+    if count > 1 and not rule.count:
+        rule = rule.model_copy(update={"count": StatedStep.model_validate({"count": count}).count})
+    stated = stated.model_copy(update={"steps": {**stated.steps, step: rule}})
+    return statement.model_copy(update={"procedures": {**statement.procedures, name: stated}})
 
 
 def write_text(draft: Path, text: str) -> None:

@@ -9,7 +9,6 @@ from operator import itemgetter
 import numpy as np
 
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.graph.stated import UNNAMED
 from prego_export.evaluation import Rate
 from prego_export.parts.evidence import Readings
 from prego_export.report.trial import HeldOut, Outcome, Trial, TriedUnit, watch_held_out
@@ -53,9 +52,10 @@ class Findings:
         self._trial, self._outcome = trial, outcome
         by_parts = trial.part_steps
         self.needs_motion = any(
-            step not in rules.checks.procedures.get(run.procedure or UNNAMED, {})
-            for run in rules.runs
-            for step in run.names
+            step not in rules.checks.procedures.get(name, {})
+            for name, procedure in rules.procedures.items()
+            for step in procedure.steps
+            if step not in procedure.tool_steps or any(step in run.names for run in procedure.runs)
         )
         settled = (pair for run in outcome.held_out for pair in _settled(run))
         pairs = Counter(pair for pair in settled if self.needs_motion and by_parts.isdisjoint(pair))

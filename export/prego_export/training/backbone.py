@@ -49,8 +49,9 @@ def fit_backbone(network: Network, training: TrainingSet) -> None:
 
     if isinstance(network.encode, PeakPooled):
         network.encode.stages[:FROZEN_STAGES].requires_grad_(False)
+    trained = [each for each in network.encode.parameters() if each.requires_grad]
     groups = [
-        {"params": [each for each in network.encode.parameters() if each.requires_grad], "lr": BACKBONE_RATE},
+        {"params": trained, "lr": training.pace * BACKBONE_RATE},
         {"params": list(network.frame_classifier.parameters()), "lr": CLASSIFIER_RATE},
     ]
     network.train()

@@ -36,7 +36,7 @@ class Clip:
 
 
 def fit_head(network: Network, training: TrainingSet) -> None:
-    clips = _encode_clips(network, training, count=training.updates // 4)
+    clips = _encode_clips(network, training, count=int(training.updates / training.pace) // 4)
     _fit_centres(network, clips)
     targets = soft_targets(training.stretches, training.footage.classes)
     fit_on_clips(network, clips, targets, max(60, training.updates // 4), training.random)

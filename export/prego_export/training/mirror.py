@@ -21,9 +21,9 @@ CONFUSED = 0.3  # two that are not yet told apart may
 
 
 class Mirror:
-    def __init__(self) -> None:
-        self.is_decided = False
-        self._safe: set[int] = set()
+    def __init__(self, safe: set[int] | None = None) -> None:
+        """`safe` has the classes to mirror, if an earlier fit has decided that."""
+        self.is_decided, self.safe = safe is not None, safe or set()
 
     def decide(self, network: Network, footage: Footage, stretches: Sequence[Stretch], scale: float) -> None:
         plain, mirrored = np.zeros((2, footage.classes, footage.classes))
@@ -35,14 +35,14 @@ class Mirror:
             )
             plain[label], mirrored[label] = _votes(network, images), _votes(network, images.flip(3))
         network.train()
-        self._safe, self.is_decided = mirror_safe(plain, mirrored), True
-        sided = [step for label, step in enumerate(footage.spec.steps, start=1) if label not in self._safe]
+        self.safe, self.is_decided = mirror_safe(plain, mirrored), True
+        sided = [step for label, step in enumerate(footage.spec.steps, start=1) if label not in self.safe]
         if sided:
             console.print(f"Training keeps left and right apart for these steps: {', '.join(sided)}.")
 
     def flip_some(self, images: Tensor, labels: Sequence[int], random: np.random.Generator) -> Tensor:
         """Half of the safe images, mirrored. One label stands for a whole clip."""
-        flips = torch.tensor([label in self._safe and random.random() < 0.5 for label in labels])
+        flips = torch.tensor([label in self.safe and random.random() < 0.5 for label in labels])
         return torch.where(flips.to(images.device).view(-1, 1, 1, 1), images.flip(3), images)
 
 

@@ -35,6 +35,7 @@ class Options:
     alarm_budget: float | None = None
     seed: int = 0
     parts: bool = True
+    fresh: bool = False  # whatever an earlier teaching has left
 
 
 def design(steps: Sequence[str], first_run: Path, options: Options) -> tuple[Network, RecognizerSpec]:

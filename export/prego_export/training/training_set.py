@@ -15,6 +15,7 @@ class TrainingSet:
     updates: int
     mirror: Mirror
     random: np.random.Generator
+    pace: float = 1.0  # the share of the usual learning rate, for weights that are nearly right
 
     @property
     def stretches(self) -> list[Stretch]:

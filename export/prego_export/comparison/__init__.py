@@ -1,0 +1,1 @@
+"""Two bundles, side by side on the alarms that have been reviewed."""

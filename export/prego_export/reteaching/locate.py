@@ -1,0 +1,49 @@
+"""Views of more videos, on the canvas of those that were taught."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from prego_edge.vision.frames import Frame
+from prego_edge.vision.unit.pose import Pose, crop, resizing, shift
+from prego_export.labelling.follow import Stages, follow
+from prego_export.parts.align import UNIT_SIDE, Template
+from prego_export.parts.compare import disc
+from prego_export.parts.stills import Stills
+from prego_export.parts.survey import BORDER
+from prego_export.parts.views import Canvas, View, by_stage
+
+
+@dataclass(frozen=True, eq=False)
+class ViewFinder:
+    canvas: Canvas
+    stages: Stages
+    to_canvas: Pose  # from a template
+
+    @classmethod
+    def taught_by(cls, views: Sequence[View], canvas: Canvas) -> "ViewFinder":
+        scale = canvas.side / UNIT_SIDE
+        to_canvas = shift(*canvas.outline.min(axis=0)) @ resizing(scale) @ shift(-BORDER, -BORDER)
+        width, height = (np.ptp(canvas.outline, axis=0) / scale + 2 * BORDER).astype(int).tolist()
+        inside = crop(canvas.inside.astype(np.float32), to_canvas, (width, height))
+        weights = cv2.GaussianBlur(cv2.dilate(inside, disc(5)), (0, 0), 1.5)
+        fullest = max(by_stage(views).values(), key=len)
+        best = [max(fullest[stage], key=lambda each: each.score) for stage in sorted(fullest)]
+        blank = Template(weights, weights)
+        pictures = np.array([blank.cut(each.still.image, each.pose @ to_canvas) for each in best])
+        return cls(canvas, Stages(pictures, weights, best[-1].pose @ to_canvas), to_canvas)
+
+    def views(self, run: Stills) -> list[View]:
+        """Of those stills in which the unit may be."""
+        frames = [Frame(still.image, still.at) for still in run.all]
+        found = []
+        for index, match in follow(frames, self.stages).items():
+            pose = match.pose @ np.linalg.inv(self.to_canvas)
+            found.append(
+                View(
+                    run, run.all[index], pose, match.score, crop(frames[index].image, pose, self.canvas.size)
+                )
+            )
+        return found
