@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from prego_edge import __version__
@@ -88,9 +88,9 @@ class Memory:
         )
         try:
             with replacing(self._file) as draft:
-                save_file(self._kept, draft, {"learned": learned.model_dump_json()})
+                draft.write_bytes(save(self._kept, {"learned": learned.model_dump_json()}))
             self._file.with_name(".gitignore").write_text("*\n")
-        except (OSError, PregoError, SafetensorError) as error:
+        except (OSError, PregoError) as error:
             warning(f"{self._file}: not saved, so the next teaching will take longer: {error}")
 
     def _obstacle(self, earlier: Learned) -> str | None:
