@@ -68,9 +68,8 @@ def _teach(material: Material, folder: Path, bundle: Path, options: Options) -> 
         share = FIRST_FIT if held_out else 1
         is_all_parts = all_leave_parts(units, [each.run for each in material.recordings])
         motion = MotionFits(network, footage, updates, memory, random)
-        first = motion.fit(
-            "first", held_out, max(2, round((MOTION_BESIDE_PARTS if is_all_parts else share) * updates))
-        )
+        first_updates = max(2, round((MOTION_BESIDE_PARTS if is_all_parts else share) * updates))
+        first = motion.fit("first", held_out, first_updates, is_needed=not is_all_parts)
         for unit in units:
             fit_unit(
                 unit, "first", {material.runs[run] for run in held_out}, share, options.effort, memory, random

@@ -47,13 +47,13 @@ class MotionFits:
     def mirrored(self) -> list[str]:
         return [step for label, step in enumerate(self._footage.spec.steps, 1) if label in self._mirror.safe]
 
-    def fit(self, fit: Fit, held_out: set[int], updates: int) -> TrainingSet:
-        """Until it has had that many updates."""
+    def fit(self, fit: Fit, held_out: set[int], updates: int, *, is_needed: bool = True) -> TrainingSet:
+        """Until it has had that many updates, and briefly after a change, where it is needed."""
         done, brief = self.updates.get("first", 0), 0
         if (earlier := self._memory.earlier) and (weights := self._memory.recall(fit, "motion")):
             carry_motion(self._network, weights, earlier.steps, self._footage.spec.steps)
             done = earlier.motion_updates[fit]
-        if earlier and self._is_changed:
+        if earlier and self._is_changed and is_needed:
             brief = max(LEAST_AGAIN, round(AGAIN[fit] * self._usual))
         count, pace = max(updates - done, brief), 1.0 if updates - done > brief else PACE
         training = TrainingSet(self._footage, held_out, count, self._mirror, self._random, pace)
