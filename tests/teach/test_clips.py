@@ -67,6 +67,7 @@ def folder(taught, tmp_path):
 
 
 def add_lid(folder):
+    """In the first clip the cart lies far off the middle of its mat, and must not be matched by that."""
     (folder / "runs" / STEP_CLIPS).mkdir()
     for seed in (2, 3):
         shots = paced(["close-lid"], seed, glances=0)

@@ -38,8 +38,7 @@ def comparable(patches: np.ndarray) -> np.ndarray:
 
 def fit_light(source: np.ndarray, target: np.ndarray, canvas: Canvas, stiffness: float) -> np.ndarray:
     """The affine map between two pictures' features, by robust ridge regression towards plain gains."""
-    core = ~grown(~canvas.inside, BENCH)
-    core = core if 4 * core.sum() > canvas.inside.sum() else canvas.inside
+    core = core_of(canvas)
     inputs, wanted = _with_offset(source[core][::3]), target[core][::3]
     light = prior = np.eye(5, 4) * gains(source, target, core)
     for _ in range(5):
@@ -49,6 +48,12 @@ def fit_light(source: np.ndarray, target: np.ndarray, canvas: Canvas, stiffness:
             weighted @ inputs + stiffness * np.eye(5), weighted @ wanted + stiffness * prior
         )
     return light
+
+
+def core_of(canvas: Canvas) -> np.ndarray:
+    """The mask of what is surely the unit."""
+    core = ~grown(~canvas.inside, BENCH)
+    return core if 4 * core.sum() > canvas.inside.sum() else canvas.inside
 
 
 def in_light(looks: np.ndarray, light: np.ndarray) -> np.ndarray:

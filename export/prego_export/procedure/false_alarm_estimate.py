@@ -8,6 +8,7 @@ from prego_edge.core.graph.stated import UNNAMED
 from prego_edge.core.wording import counted
 from prego_export.evaluation import Judged, judge_left_out
 from prego_export.procedure.answers import open_questions
+from prego_export.procedure.as_filmed import as_filmed
 from prego_export.procedure.notes import describe
 from prego_export.procedure.odd_runs import odd_runs
 
@@ -29,7 +30,8 @@ def false_alarm_estimate(rules: Rules) -> list[str]:
 
 def advice(rules: Rules) -> list[str]:
     """All that the engineer should know after learning: the false alarms, odd runs and open questions."""
-    return [*false_alarm_estimate(rules), *odd_runs(rules), *open_questions(rules)]
+    filmed = as_filmed(rules)
+    return [*false_alarm_estimate(filmed), *odd_runs(filmed), *open_questions(rules)]
 
 
 def _basis(procedure: Procedure, results: Sequence[Judged], budget: float) -> str:

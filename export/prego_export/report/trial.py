@@ -9,7 +9,7 @@ from pathlib import Path
 
 from prego_edge.core.events import Event, MistakeEvent, StepEvent, VerdictEvent
 from prego_edge.core.graph.rules import Rules
-from prego_edge.core.graph.stated import UNNAMED, StatedStep
+from prego_edge.core.graph.stated import UNNAMED
 from prego_edge.core.judge.monitor import Monitor
 from prego_edge.core.places import PartCheck
 from prego_edge.core.runs import Run, RunStep
@@ -26,6 +26,7 @@ from prego_export.labels import Recording
 from prego_export.parts.evidence import Readings
 from prego_export.parts.examples import Examples
 from prego_export.parts.removal import without_part
+from prego_export.procedure.as_filmed import as_filmed
 from prego_export.progress import track
 from prego_export.splice import Clip, Joined, Splice, join, splices
 
@@ -114,7 +115,7 @@ class Outcome:
 
 
 def run_trial(trial: Trial, rules: Rules) -> Outcome:
-    rules = _as_filmed(rules)
+    rules = as_filmed(rules)
     if trial.held_out:
         rules = rules.learned_from(recording.run for recording in trial.trained_on)
     monitor, rate = Monitor(rules), trial.sampling.rate
@@ -134,19 +135,6 @@ def run_trial(trial: Trial, rules: Rules) -> Outcome:
         if holds_features(video) == on_features
     ]
     return Outcome(held_out, spliced, list(_remove_parts(trial, rules, held_out)), staged)
-
-
-def _as_filmed(rules: Rules) -> Rules:
-    """The runs were correct when they were filmed: before a step was added, or while one was still done."""
-    procedures = dict(rules.stated.procedures)
-    for name, stated in procedures.items():
-        shown = {step for run in rules.procedures[name].runs for step in run.names}
-        changed = {
-            step for step, rule in stated.steps.items() if rule.retired or not (step in shown or rule.tool)
-        }
-        steps = {**stated.steps, **dict.fromkeys(changed, StatedStep(optional=True))}
-        procedures[name] = stated.model_copy(update={"steps": steps})
-    return rules.restated(rules.stated.model_copy(update={"procedures": procedures}))
 
 
 def watch_held_out(trial: Trial, rules: Rules) -> list[HeldOut]:

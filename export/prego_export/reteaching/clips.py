@@ -66,7 +66,7 @@ class ClipStudy:
             run: own for run, own in stage_pictures(views, canvas).items() if len(own) > len(run.steps)
         }
         for run in (each for each in runs if each not in pictures):
-            warning(f"{run.recording.video}: the unit is not in view both before and after the step")
+            warning(f"{run.recording.video}: the unit is not plainly seen both before and after the step")
         if not pictures:
             return
         found = find_places(pictures, canvas, part_hints(views, canvas))

@@ -9,11 +9,15 @@ import numpy as np
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.unit.pose import Pose, crop, resizing, shift
 from prego_export.labelling.follow import Stages, follow
+from prego_export.labelling.patches import core_of, fit_light, in_light
 from prego_export.parts.align import UNIT_SIDE, Template
-from prego_export.parts.compare import disc
+from prego_export.parts.compare import DIFFERENT, disc, features, surprise
 from prego_export.parts.stills import Stills
 from prego_export.parts.survey import BORDER
 from prego_export.parts.views import Canvas, View, by_stage
+
+STIFFNESS = 100
+IN_LINE = 0.72  # the share of the unit that must look as it did at some stage
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,7 @@ class ViewFinder:
     canvas: Canvas
     stages: Stages
     to_canvas: Pose  # from a template
+    taught: Sequence[np.ndarray]  # the features of one run at each stage
 
     @classmethod
     def taught_by(cls, views: Sequence[View], canvas: Canvas) -> "ViewFinder":
@@ -33,10 +38,11 @@ class ViewFinder:
         best = [max(fullest[stage], key=lambda each: each.score) for stage in sorted(fullest)]
         blank = Template(weights, weights)
         pictures = np.array([blank.cut(each.still.image, each.pose @ to_canvas) for each in best])
-        return cls(canvas, Stages(pictures, weights, best[-1].pose @ to_canvas), to_canvas)
+        taught = [features(each.image, canvas) for each in best]
+        return cls(canvas, Stages(pictures, weights, best[-1].pose @ to_canvas), to_canvas, taught)
 
     def views(self, run: Stills) -> list[View]:
-        """Of those stills in which the unit may be."""
+        """Of those stills in which the unit may be. None at all, if it cannot be brought into line."""
         frames = [Frame(still.image, still.at) for still in run.all]
         found = []
         for index, match in follow(frames, self.stages).items():
@@ -46,4 +52,13 @@ class ViewFinder:
                     run, run.all[index], pose, match.score, crop(frames[index].image, pose, self.canvas.size)
                 )
             )
-        return found
+        best = [max(own, key=lambda each: each.score) for own in by_stage(found).get(run, {}).values()]
+        return found if any(map(self._is_in_line, best[:: 1 + len(best) // 3])) else []
+
+    def _is_in_line(self, view: View) -> bool:
+        """Matched by the mat that it lies on, a unit would teach each place from the spot beside it."""
+        seen, core = features(view.image, self.canvas), core_of(self.canvas)
+        expected = (in_light(each, fit_light(each, seen, self.canvas, STIFFNESS)) for each in self.taught)
+        return any(
+            (surprise(seen, each.astype(np.float32)) < DIFFERENT)[core].mean() >= IN_LINE for each in expected
+        )
