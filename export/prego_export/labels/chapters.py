@@ -39,7 +39,8 @@ def join_recordings(recordings: Sequence[Recording], scratch: Path) -> list[Reco
         parts = [box for each in chapters for box in each.parts]
         _concatenate(chapters, video)
         marked = (tuple(each[index] for index in kept) for each in (boxes, parts))
-        joined.append(Recording(video, sum(durations), run, *marked))
+        own_boxes, own_parts = marked
+        joined.append(Recording(video, sum(durations), run, own_boxes, own_parts))
     return joined
 
 

@@ -34,7 +34,7 @@ def take_stills(
 
 def find_views(runs: Sequence[Stills]) -> tuple[Canvas, list[View]] | None:
     first = find_unit(runs)
-    return first and cut_views(survey_other_runs(first, runs))
+    return cut_views(survey_other_runs(first, runs)) if first else None
 
 
 def study(runs: Sequence[Stills], canvas: Canvas, views: Sequence[View]) -> Examples | None:
