@@ -65,6 +65,18 @@ def test_a_clear_sighting_out_of_turn_is_a_step_though_it_is_brisker_than_any_ta
     assert Doubting(RULES).work("a").doubtfully("c", 1.5, confidence=0.65).kinds == []
 
 
+def test_a_step_out_of_turn_waits_while_the_last_one_keeps_coming_back(shift):
+    shift.work("a").tell(StepSeen("c", shift.at, shift.at, confidence=0.7), 0)
+    for quarter in range(40):
+        is_back = quarter % 5 == 3
+        sign, confidence = (Sign("a", 0.7), 0.2) if is_back else (None, 0.7 if quarter < 3 else 0.8)
+        shift.tell(Tick(shift.at, True, sign, confidence), 0.25)
+    assert shift.kinds == []
+    for _ in range(13):
+        shift.tell(Tick(shift.at, working=True, confidence=0.8), 0.25)
+    assert shift.kinds == ["skipped"]
+
+
 def test_a_screw_counts_once_however_it_fades_in_and_out():
     shift = Doubting(SCREWS).work("a")
     for _ in range(16):

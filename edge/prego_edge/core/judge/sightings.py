@@ -36,6 +36,8 @@ class Sightings:
         self._doubted_at = 0.0
         self._margin = 0.0  # by which the doubtful sighting and each frame since exceed CLEAR, summed
         self._faint: _Stretch | None = None
+        self._last_step: str | None = None
+        self._last_shown_at = 0.0  # when that step was last likelier than all others together
 
     @property
     def faint_step(self) -> str | None:
@@ -54,6 +56,7 @@ class Sightings:
     def tick(self, tick: Tick) -> StepSeen | None:
         """The step that has now lasted long enough, if any."""
         doubtful = self._doubtful = self._doubtful if tick.working else None
+        self._note_last_step(tick)
         if doubtful is None:
             return self._follow_sign(tick)
         if tick.confidence < SURE:
@@ -67,12 +70,26 @@ class Sightings:
         is_sure = tick.at - self._doubted_at >= SURE_SECONDS
         # The segmenter takes a while to give a step up, and that is no time in which it was seen.
         is_still_seen = tick.confidence >= doubtful.confidence / 2
-        if is_sure or (is_still_seen and lasted >= min(MOST_DOUBT_SECONDS, needed)):
+        has_lasted = is_sure or (is_still_seen and lasted >= min(MOST_DOUBT_SECONDS, needed))
+        if has_lasted and not self._is_contested(doubtful.step, tick.at - lasted, tick.at):
             return self._accept(replace(doubtful, at=tick.at))
         return self._follow_sign(tick)
 
     def lose_sight(self) -> None:
         self._faint = None
+
+    def _note_last_step(self, tick: Tick) -> None:
+        if tick.sign:
+            share = tick.sign.share if tick.sign.step == self._last_step else 0.0
+        else:
+            share = tick.confidence if tick.working and not self._doubtful else 0.0
+        if share > 0.5:
+            self._last_shown_at = tick.at
+
+    def _is_contested(self, step: str, began: float, at: float) -> bool:
+        """Work that moves on does not keep coming back to the last step, but a confused recognizer does."""
+        has_come_back = self._last_shown_at > max(began + DROPOUT_SECONDS, at - MOST_DOUBT_SECONDS)
+        return has_come_back and step != self._last_step and not self._is_due(step)
 
     def _follow_sign(self, tick: Tick) -> StepSeen | None:
         faint, sign = self._faint, tick.sign
@@ -103,6 +120,7 @@ class Sightings:
     def _accept(self, seen: StepSeen) -> StepSeen:
         at = seen.at or 0.0
         self._visibility.signs.discard(seen.step)
+        self._last_step = seen.step
         self._doubtful, self._faint = None, _Stretch(seen.step, at, at, is_step=True)
         return seen
 
