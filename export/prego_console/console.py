@@ -17,6 +17,7 @@ from prego_console.live.floor import Floor
 from prego_console.live.pictures import PictureClient
 from prego_console.live.writer import Writer
 from prego_console.rollout.fleet import Fleet
+from prego_console.studio.alarms import AlarmSource
 from prego_console.studio.studio import Studio
 from prego_edge.errors import PregoError
 from prego_edge.system.files import locked, replacing
@@ -52,7 +53,7 @@ def running(folder: Path, engine: Engine, settings: MqttSettings, sample: float)
         for client in (broker, PictureClient(settings, f"{client_id}-pictures", floor, pictures)):
             client.start()
             stack.callback(client.close)
-        studio = stack.enter_context(closing(Studio(folder)))
+        studio = stack.enter_context(closing(Studio(folder, AlarmSource(engine, pictures))))
         yield Console(engine, recorder, pictures, floor, broker, Fleet(folder, floor), studio)
 
 

@@ -1,6 +1,5 @@
 """From five videos without labels to a verdict at a live station, in the browser alone."""
 
-import time
 from collections import Counter
 from contextlib import closing
 
@@ -10,7 +9,7 @@ from prego_console.studio.approved import approved_bundles
 from prego_export.labels import read_recordings
 from tests.support.colour_fixtures import STEPS
 from tests.support.console_fixtures import ColourCamera
-from tests.support.studio_fixtures import marks_of, scenes_of
+from tests.support.studio_fixtures import marks_of, show
 
 SPREADSHEET = "No.\tStep\tInstruction\n" + "".join(
     f"{number}\t{step}\tFit the {step}.\n" for number, step in enumerate(STEPS, 1)
@@ -30,11 +29,6 @@ def mark_while_it_plays(tab, marks):
         for key, moment in (("s", mark["start"]), ("e", mark["end"])):
             tab.locator("video").evaluate("(video, moment) => (video.currentTime = moment)", moment)
             tab.keyboard.press(key)
-
-
-def build(camera, order):
-    for camera.scene, seconds in scenes_of(order):
-        time.sleep(seconds)
 
 
 def test_five_videos_become_a_running_station(brief_teaching, tab, console, daemon, builds, tmp_path):
@@ -88,7 +82,7 @@ def test_five_videos_become_a_running_station(brief_teaching, tab, console, daem
         expect(tab.get_by_role("row", name="st1")).to_contain_text("Runs this bundle", timeout=LONG)
         tab.get_by_role("link", name="st1").click()
         expect(tab.locator("#stage")).to_contain_text("Fit the base.", timeout=LONG)
-        build(camera, STEPS)
+        show(camera, STEPS)
         expect(tab.locator("#stage h2")).to_have_text("Pass")
 
     assert effort == {"clicks": 4, "keys": 29}

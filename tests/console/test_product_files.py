@@ -53,6 +53,14 @@ def test_only_whole_readable_files_join_a_product(product, builds):
     wait_until(lambda: not drafts(product))
     assert product.ask("PUT", "marks", {"marks": marks_of(STEPS), "version": ""}, video="a.mp4")[0] == 409
     assert product.ask("DELETE", "videos", video="../../client-id")[0] == 404
+    for text, reason in (
+        ("glue\n=1+1", "would not be read as a step"),
+        ("glue\nIdle", "would not be read as a step"),
+        ("glue\t" + "long " * 500, "at most 2000 characters"),
+        ("\n".join(f"part {number}" for number in range(300)), "200 steps at most"),
+    ):
+        status, message = product.ask("POST", "steps", {"text": text})
+        assert status == 409 and reason in message
     assert product.files() == before
 
     assert product.ask("DELETE", "videos", video="a.mp4")[0] == 204
@@ -113,7 +121,7 @@ def test_a_full_disk_loses_nothing_and_the_work_goes_on_after(resize_disk, conso
     tab.get_by_label("Instruction for base").fill("Round side down.")
     tab.get_by_role("button", name="Teach").click()
     expect(tab.locator("#toast")).to_have_text(FULL)
-    expect(tab.locator("#next")).to_contain_text(f"Teaching failed. {FULL}")
+    expect(tab.locator("#next")).to_contain_text(f"Teaching failed. {FULL}", timeout=120_000)
     assert product.files() == before
 
     resize_disk(free=2 << 30)
@@ -129,7 +137,7 @@ def test_a_teaching_that_does_not_finish_says_why(product, builds, tab):
         return wait_until(psutil.Process(product.console.process.pid).children)[0]
 
     product.add_marked(builds)
-    product.ask("POST", "steps", {"text": "glue"})
+    (product.folder / "lost.csv").write_text("start,end,step\n1,2,base\n")
     before, said = product.files(), tab.locator("#next")
     tab.goto(product.url)
 
@@ -143,7 +151,7 @@ def test_a_teaching_that_does_not_finish_says_why(product, builds, tab):
     teach().send_signal(signal.SIGKILL)
     expect(said).to_contain_text("Teaching failed. It was killed. Most likely")
     teach()
-    expect(said).to_contain_text("the recognizer never learned 'glue'", timeout=120_000)
+    expect(said).to_contain_text("Teaching failed. lost.csv: its video is missing", timeout=120_000)
 
     child = teach()
     product.console.kill()

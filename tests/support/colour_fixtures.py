@@ -51,7 +51,7 @@ def colour_network(width, height):
     return model.SerializeToString()
 
 
-def write_colour_bundle(folder, order=STEPS, rate=10):
+def write_colour_bundle(folder, order=STEPS, rate=10, size=(32, 24)):
     """A bundle whose correct runs all keep `order`."""
     import numpy as np
 
@@ -63,7 +63,7 @@ def write_colour_bundle(folder, order=STEPS, rate=10):
     from prego_edge.vision.motion import CALIBRATION, Calibration
     from prego_export.procedure import write_procedure
 
-    sampling = Sampling(rate, 32, 24)
+    sampling = Sampling(rate, *size)
     exact = {
         "frames": len(STEPS) + 1,
         "agreement": 1,

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import time
 from urllib.parse import urlencode
 
 import pytest
@@ -25,6 +26,12 @@ if "teach" in sys.argv:
 def scenes_of(order):
     rest = ("idle", REST_SECONDS)
     return [rest, *(scene for step in order for scene in ((step, STEP_SECONDS), rest))]
+
+
+def show(camera, order):
+    for scene, seconds in scenes_of(order):
+        camera.scene = scene
+        time.sleep(seconds)
 
 
 def marks_of(order):

@@ -35,9 +35,12 @@ class PictureStore:
         draft.write_bytes(picture.data)
         draft.replace(self.file(name))
 
+    def find(self, station: str, kind: PictureKind, subject: str | None) -> Path | None:
+        file = self.file(_name(station, kind, subject or ""))
+        return file if file.exists() else None
+
     def url(self, station: str, kind: PictureKind, subject: str | None) -> str | None:
-        name = _name(station, kind, subject or "")
-        return f"/pictures/{name}" if self.file(name).exists() else None
+        return f"/pictures/{file.name}" if (file := self.find(station, kind, subject)) else None
 
     def file(self, name: str) -> Path:
         return self._folder / name[:2] / name

@@ -22,6 +22,7 @@ class Approval(BaseModel):
     revision: str
     name: str
     date: AwareDatetime
+    lost_alarms: int = 0  # real ones that its predecessor raised, and it does not
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def approved_bundles(folder: Path) -> list[ApprovedBundle]:
     return sorted(found, key=lambda each: each.approval.date, reverse=True)
 
 
-def approve(folder: Path, product: str, bundle: Bundle, name: str) -> ApprovedBundle:
+def approve(folder: Path, product: str, bundle: Bundle, name: str, lost_alarms: int = 0) -> ApprovedBundle:
     """Keep a copy that later teaching leaves alone. The first approval of a hash stands."""
     path = folder / APPROVED / product / bundle.hash
     if earlier := next((each for each in approved_bundles(folder) if each.path == path), None):
@@ -55,7 +56,9 @@ def approve(folder: Path, product: str, bundle: Bundle, name: str) -> ApprovedBu
     if (copy := Bundle.open(path)).hash != bundle.hash:
         raise PregoError("The bundle changed while it was being approved. Read its report again.")
     now = datetime.now().astimezone()
-    approval = Approval(hash=copy.hash, revision=load_rules(copy).revision, name=name, date=now)
+    approval = Approval(
+        hash=copy.hash, revision=load_rules(copy).revision, name=name, date=now, lost_alarms=lost_alarms
+    )
     with replacing(path.with_suffix(".json")) as draft:  # last, so that no approval lacks its bundle
         draft.write_text(approval.model_dump_json(indent=2), encoding="utf-8")
     return ApprovedBundle(product, path, approval)

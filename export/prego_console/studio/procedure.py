@@ -1,6 +1,6 @@
 """A product's rules as they stand: learned from its marks, and stated in its procedure.yaml."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,7 @@ from prego_export.procedure.text import procedure_text, remarks_in
 
 Steps = dict[str, StatedStep]
 Edit = Callable[[Rules], StatedRules]
+MAX_STEPS = 200  # the table of rules offers each as a prerequisite of every other
 FORMULA_SIGNS = "=+-@"
 
 
@@ -111,6 +112,8 @@ def adding(pasted: Sequence[PastedStep]) -> Edit:
     def edit(rules: Rules) -> StatedRules:
         steps = _steps(rules)
         names = {bare_name(step): step for step in steps}
+        if len(names.keys() | {bare_name(each.name) for each in pasted}) > MAX_STEPS:
+            raise PregoError(f"A product in the console may have {MAX_STEPS} steps at most.")
         for name, instruction in pasted:
             if means_idle(name) or name[0] in FORMULA_SIGNS:
                 raise PregoError(f"“{name}” would not be read as a step in a label file. Name it otherwise.")
@@ -133,9 +136,9 @@ def changing(step: str, changes: Mapping[str, Any]) -> Edit:
     return edit
 
 
-def removing(names: Sequence[str]) -> Edit:
+def removing(names: Sequence[str], shown: Collection[str]) -> Edit:
     def edit(rules: Rules) -> StatedRules:
-        if marked := [name for name in names if any(name in run.names for run in rules.runs)]:
+        if marked := [name for name in names if name in shown]:
             raise PregoError(f"“{marked[0]}” is marked in a video, so it cannot be removed. Retire it.")
         return _with_steps(rules, {step: rule for step, rule in _steps(rules).items() if step not in names})
 

@@ -3,38 +3,52 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import BaseModel, ValidationError
+
 from prego_console.studio.jobs import Job
 from prego_console.studio.product import Product, fingerprint
 from prego_edge.bundle import MANIFEST, PROCEDURE, Manifest, stated_hash
 from prego_edge.system.files import replacing, sha256
+from prego_export.labels.folder import ALARMS
 
-TAUGHT_ON = ".taught-on"
+TAUGHT_ON = ".taught-on.json"
+
+
+class TaughtOn(BaseModel):
+    footage: str  # a fingerprint of the videos and their labels
+    false_alarms: set[str] = set()
 
 
 @dataclass(frozen=True)
 class Taught:
     hash: str
     changed: Literal["footage", "rules"] | None  # since then
+    false_alarms: set[str]  # that it has learned from
 
 
 def last_taught(product: Product) -> Taught | None:
     if not (bundle := stated_hash(product.bundle)):
         return None
-    taught_on = product.folder / TAUGHT_ON
-    if taught_on.exists() and taught_on.read_text() != _footage(product):
-        return Taught(bundle, "footage")
+    footage = _footage(product)
+    try:
+        basis = TaughtOn.model_validate_json((product.folder / TAUGHT_ON).read_bytes())
+    except (OSError, ValidationError):  # it was taught by hand
+        basis = TaughtOn(footage=footage)
+    if basis.footage != footage:
+        return Taught(bundle, "footage", basis.false_alarms)
     sealed = Manifest.model_validate_json((product.bundle / MANIFEST).read_bytes()).files.get(PROCEDURE)
     is_edited = not product.procedure.exists() or sha256(product.procedure) != sealed
-    return Taught(bundle, "rules" if is_edited else None)
+    return Taught(bundle, "rules" if is_edited else None, basis.false_alarms)
 
 
-def teach(product: Product, job: Job) -> None:
-    footage = _footage(product)
+def teach(product: Product, job: Job, false_alarms: set[str]) -> None:
+    basis = TaughtOn(footage=_footage(product), false_alarms=false_alarms)
     product.link_procedure()
     job.export("teach", product.folder, "-o", product.bundle)
     with replacing(product.folder / TAUGHT_ON) as draft:
-        draft.write_text(footage)
+        draft.write_text(basis.model_dump_json())
 
 
 def _footage(product: Product) -> str:
-    return fingerprint(*(file for file in product.files() if file != product.procedure))
+    apart = (product.procedure, product.folder / ALARMS)
+    return fingerprint(*(file for file in product.files() if file not in apart and file.parent not in apart))

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from fastapi.responses import FileResponse
 
 from prego_console.studio.changes import changes
 from prego_console.studio.procedure import step_rules
 from prego_console.studio.product import Product, products
-from prego_console.studio.studio import Standing
+from prego_console.studio.standing import Standing
 from prego_console.studio.videos import Video, read_video, read_videos
 from prego_console.web.rendering import TheConsole, colour, page
 from prego_edge.bundle import Bundle
 from prego_edge.bundle.rules import load_rules
 from prego_edge.errors import PregoError
 from prego_edge.vision.inference.spec import SPEC, RecognizerSpec
-from prego_export.labels.folder import STAGED_MISTAKES
+from prego_export.labels.folder import ALARMS, STAGED_MISTAKES
 from prego_export.procedure import diagram
 
 FULL_DISK = "The console's disk is full. Make room on it, and try again."
@@ -70,7 +70,7 @@ def products_page(request: Request, console: TheConsole) -> Response:
 @router.get("/products/{name}")
 def videos_page(request: Request, console: TheConsole, product: TheProduct) -> Response:
     standing = console.studio.standing(product)
-    for video in standing.having("bare", "proposed"):  # so that the copy is there when it is wanted
+    for video in (*standing.having("bare", "proposed"), *standing.unmarked_clips):
         console.studio.previews.prepare(video.path)
     shown = {"steps": step_rules(standing.procedure), "mistakes": read_videos(product, STAGED_MISTAKES)}
     return _product_page(request, "product_videos", standing, **shown)
@@ -78,10 +78,13 @@ def videos_page(request: Request, console: TheConsole, product: TheProduct) -> R
 
 @router.get("/products/{name}/marks")
 def marks_page(request: Request, console: TheConsole, product: TheProduct, video: TheVideo) -> Response:
-    procedure = console.studio.standing(product).procedure
+    standing = console.studio.standing(product)
+    rules, is_clip = step_rules(standing.procedure), video.path.parent != product.folder
+    names = standing.procedure.steps
     steps = [
-        {"name": rule.step, "colour": colour(procedure.steps, rule.step), "expected": rule.is_expected}
-        for rule in step_rules(procedure)
+        {"name": rule.step, "colour": colour(names, rule.step), "expected": rule.is_expected and not is_clip}
+        for rule in (sorted(rules, key=lambda rule: rule.runs > 0) if is_clip else rules)
+        if not rule.stated.retired
     ]
     marks = [mark.model_dump() for mark in video.marks]
     return page(request, "product_marks", product=product, video=video, steps=steps, marks=marks)
@@ -119,6 +122,11 @@ def report_page(request: Request, console: TheConsole, product: TheProduct) -> R
 def report(product: TheProduct) -> Response:
     headers = {"Content-Security-Policy": REPORT_POLICY}
     return Response((product.bundle / "report.html").read_bytes(), headers=headers, media_type="text/html")
+
+
+@router.get("/products/{name}/alarms/{alarm}")
+def alarm_clip(product: TheProduct, alarm: Annotated[str, Path(pattern=r"^[\w-]+$")]) -> Response:
+    return Response((product.folder / ALARMS / f"{alarm}.mp4").read_bytes(), media_type="video/mp4")
 
 
 @router.get("/products/{name}/places/{number}")

@@ -18,8 +18,9 @@ from prego_console.web.rendering import TheConsole
 from prego_edge.core.graph.questions import Question
 from prego_edge.core.names import plain_name
 from prego_edge.errors import PregoError
+from prego_export.labels.folder import STEP_CLIPS
 
-Subfolder = Literal["", "mistakes"]
+Subfolder = Literal["", "mistakes", "step-clips"]
 Text = Annotated[str, Body(embed=True)]
 
 router = APIRouter(prefix="/api/products", include_in_schema=False)
@@ -67,17 +68,21 @@ def remove(console: TheConsole, product: TheProduct, video: TheVideo) -> None:
 def set_marks(
     console: TheConsole, product: TheProduct, video: TheVideo, marks: list[Mark], version: Text
 ) -> dict[str, str | None]:
-    """Goes on to what follows: proposing the marks of other videos, or the `next` proposal."""
+    """Goes on to what follows: proposing the marks of other videos, or the `next` video to look at."""
     studio = console.studio
     with studio.writing:
         if read_video(product, video.path).version != version:
             raise PregoError("These marks were changed elsewhere meanwhile. Reload the page to compare.")
+        if video.path.parent == product.folder / STEP_CLIPS and len({mark.step for mark in marks}) > 1:
+            raise PregoError("A clip shows one step alone. Remove the other marks.")
         save_marks(product, video, marks)
     standing = studio.standing(product)
     if standing.next == "propose":
         with suppress(PregoError):  # it is busy
             studio.propose(product)
-    return {"next": next((each.name for each in standing.having("proposed")), None)}
+    return {
+        "next": next((each.name for each in (*standing.having("proposed"), *standing.unmarked_clips)), None)
+    }
 
 
 @router.post("/{name}/accept", status_code=204)
@@ -102,7 +107,7 @@ def change_step(console: TheConsole, product: TheProduct, step: Text, changes: d
 def remove_steps(
     console: TheConsole, product: TheProduct, steps: Annotated[list[str], Body(embed=True)]
 ) -> list[str]:
-    return console.studio.edit(product, procedure.removing(steps))
+    return console.studio.edit(product, procedure.removing(steps, console.studio.standing(product).shown))
 
 
 @router.post("/{name}/answers")
@@ -135,8 +140,9 @@ def approve(
     user: Engineer,
     bundle: Text,
     signer: Annotated[str, Body(max_length=100)] = "",
+    lost: Annotated[int, Body()] = 0,
 ) -> None:
     """Where there are logins, nobody signs under another's name."""
     if not (signer := plain_name(signer) if user is ANYONE else user.name):
         raise PregoError("An approval needs your name.")
-    console.studio.approve(product, bundle, signer)
+    console.studio.approve(product, bundle, signer, lost)

@@ -1,0 +1,144 @@
+"""Where a product stands, and what is to be done next."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from prego_console.studio.alarms import Alarm, AlarmSource, LastComparison, last_comparison
+from prego_console.studio.approved import ApprovedBundle, approved_bundles
+from prego_console.studio.procedure import current_rules
+from prego_console.studio.product import Product
+from prego_console.studio.teaching import Taught, last_taught
+from prego_console.studio.videos import Video, read_videos
+from prego_edge.core.graph.questions import Question, questions
+from prego_edge.core.graph.rules import Procedure, Rules
+from prego_edge.core.graph.stated import UNNAMED
+from prego_export.labels.folder import STEP_CLIPS
+
+Next = Literal[
+    "add", "mend", "mark", "propose", "accept", "film", "teach", "check", "compare", "approve", "roll_out"
+]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A product as its files are now. Each part is read when it is first needed."""
+
+    product: Product
+    folder: Path  # the console's
+    source: AlarmSource
+
+    @cached_property
+    def videos(self) -> list[Video]:
+        return read_videos(self.product)
+
+    def having(self, *states: str) -> list[Video]:
+        return [video for video in self.videos if video.state in states]
+
+    @cached_property
+    def clips(self) -> list[Video]:
+        return read_videos(self.product, STEP_CLIPS)
+
+    @property
+    def unmarked_clips(self) -> list[Video]:
+        return [clip for clip in self.clips if clip.state != "marked"]
+
+    @cached_property
+    def shown(self) -> set[str]:
+        """The steps that are marked in some video or clip."""
+        return {mark.step for video in (*self.having("marked"), *self.clips) for mark in video.marks}
+
+    @property
+    def unfilmed(self) -> list[str]:
+        rules = self.procedure.stated.steps.items()
+        return [step for step, rule in rules if step not in self.shown and not (rule.tool or rule.retired)]
+
+    @cached_property
+    def rules(self) -> Rules:
+        return current_rules(self.product, self.videos)
+
+    @property
+    def procedure(self) -> Procedure:
+        return self.rules.procedures[UNNAMED]
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        """None is asked while videos that would answer it are still to be marked."""
+        is_complete = self.videos and self.having("marked") == self.videos
+        return questions(self.procedure) if is_complete else []
+
+    @cached_property
+    def taught(self) -> Taught | None:
+        return last_taught(self.product)
+
+    @cached_property
+    def approved(self) -> list[ApprovedBundle]:
+        return [each for each in approved_bundles(self.folder) if each.product == self.product.name]
+
+    @property
+    def approved_as(self) -> ApprovedBundle | None:
+        return next(
+            (each for each in self.approved if self.taught and each.path.name == self.taught.hash), None
+        )
+
+    @property
+    def predecessor(self) -> ApprovedBundle | None:
+        """The bundle that was approved last before this one."""
+        earlier = (
+            self.approved[self.approved.index(own) + 1 :] if (own := self.approved_as) else self.approved
+        )
+        return next(iter(earlier), None)
+
+    @cached_property
+    def reviewed(self) -> list[Alarm]:
+        return self.source.reviewed(self.product, {each.approval.hash for each in self.approved})
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Those that can be taught and compared."""
+        return [each for each in self.reviewed if each.mark != "open" and each.clip]
+
+    @property
+    def false_alarms(self) -> set[str]:
+        return {each.name for each in self.alarms if each.mark == "false"}
+
+    @cached_property
+    def comparison(self) -> LastComparison | None:
+        if not self.taught or not self.predecessor:
+            return None
+        return last_comparison(self.product, self.predecessor.approval.hash, self.taught.hash)
+
+    @property
+    def needs_comparing(self) -> bool:
+        if self.approved_as or not self.alarms:
+            return False
+        return not (self.comparison and self.comparison.covers(self.alarms))
+
+    @property
+    def needs_teaching(self) -> bool:
+        """New false alarms wait while a bundle is up for approval, or on a busy line none would ever be."""
+        if (
+            not (taught := self.taught)
+            or taught.changed == "footage"
+            or taught.false_alarms - self.false_alarms
+        ):
+            return True
+        return bool(self.approved_as and self.false_alarms - taught.false_alarms)
+
+    @cached_property
+    def next(self) -> Next:
+        due: tuple[tuple[Next, object], ...] = (
+            ("mend", self.having("faulty")),
+            ("add", not self.videos or not self.procedure.steps),
+            ("mark", not self.having("marked")),
+            ("accept", self.having("proposed")),
+            ("propose", self.having("bare")),
+            ("mark", self.unmarked_clips),
+            ("film", self.unfilmed),
+            ("teach", self.needs_teaching),
+            ("check", self.taught and self.taught.changed),
+            ("compare", self.needs_comparing),
+            ("approve", not self.approved_as),
+        )
+        return next((name for name, is_due in due if is_due), "roll_out")
