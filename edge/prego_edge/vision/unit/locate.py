@@ -161,7 +161,7 @@ def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) ->
 
 
 def _are_in(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return ((points >= 0) & (points < size_of(image))).all(axis=1)
+    return np.asarray(((points >= 0) & (points < size_of(image))).all(axis=1))
 
 
 def _depths(outline: Polygon, points: np.ndarray) -> np.ndarray:
