@@ -188,7 +188,7 @@ def test_a_finished_unit_beside_it_does_not_vouch_for_the_one_at_work(watch_cart
 def test_the_report_shows_each_part_and_splices_none(cart_bundle):
     page = (cart_bundle / "report.html").read_text()
     assert all(f'alt="The unit after {step}"' in page for step in set(ORDER) - {WIPE})
-    assert f"by their motion, and the other 7 by their parts: {WIPE}." in page
+    assert f"by its part, except these, which go by their motion: {WIPE}." in page
     assert re.findall(r"<td>([\w-]+) (?:left out|before|again)", page) == [WIPE]
     caught, tried = re.search(r"<b>(\d+) of (\d+)</b>painted-out parts", page).groups()
     assert caught == tried != "0"
