@@ -1,5 +1,6 @@
 """Golden templates from drawn views of a plate with three nuts, against a reader that is easily fooled."""
 
+from collections import namedtuple
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from prego_export.parts.templates import with_templates
 from prego_export.parts.views import PADDING, Canvas
 
 CANVAS = Canvas((200, 120), np.array([[32, 32], [168, 32], [168, 88], [32, 88]], float), 1.0)
+Run = namedtuple("Run", "number steps", defaults=[("nut",) * 3])
 SEATS = [(60, 60), (100, 60), (140, 60)]
 NUT = {"radius": 9, "bore": 4, "colour": (60, 165, 200)}
 LOOK_ALIKES = {
@@ -49,7 +51,7 @@ def teach(runs):
     views = [
         replace(
             plain,
-            view=SimpleNamespace(run=run, image=view([NUT] * stage, [run, stage])),
+            view=SimpleNamespace(run=Run(run), image=view([NUT] * stage, [run, stage])),
             contents=(np.arange(3) < stage).astype(int),
         )
         for run in range(runs)
