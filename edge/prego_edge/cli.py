@@ -21,6 +21,9 @@ EXTRAS = {"transformers": "paper", "amqtt": "demo"}
 
 
 def main() -> None:
+    # A station's pictures and matrices are too small to share, and idle pools spin. Both read this at import.
+    for pool in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(pool, "1")
     run_program("prego-edge", "Watch a build, and publish its steps, mistakes and verdict.", commands)
 
 
