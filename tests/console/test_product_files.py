@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
@@ -10,6 +11,9 @@ from playwright.sync_api import expect
 
 from prego_console.history.database import open_database
 from prego_console.history.logins import Logins
+from prego_console.studio.jobs import Jobs
+from prego_console.studio.product import Product
+from prego_edge.errors import PregoError
 from tests.support.broker_fixtures import wait_until
 from tests.support.colour_fixtures import STEPS
 from tests.support.studio_fixtures import OpenProduct, answer_to, marks_of
@@ -160,6 +164,19 @@ def test_a_teaching_that_does_not_finish_says_why(product, builds, tab):
     tab.reload()
     expect(said).to_contain_text("Teaching failed. The console was stopped meanwhile.")
     assert product.files() == before
+
+
+def test_a_job_that_ends_while_a_page_is_made_is_shown_as_running(tmp_path):
+    def work(job):
+        may_end.wait()
+        raise PregoError("No room.")
+
+    jobs, product, may_end = Jobs(), Product(tmp_path), threading.Event()
+    jobs.start(product, "teach", work)
+    shown = jobs.latest(product)
+    may_end.set()
+    wait_until(lambda: jobs.latest(product).state == "failed")
+    assert shown.is_active and jobs.latest(product).error == "No room."
 
 
 def test_the_console_loads_nothing_that_only_teaching_needs():

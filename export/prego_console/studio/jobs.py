@@ -77,7 +77,12 @@ class Jobs:
         self._latest: dict[Product, Job] = {}
 
     def latest(self, product: Product) -> Job | None:
-        return self._latest.get(product) or _recorded(product)
+        """A copy, which stays as it is while a page is made of it."""
+        return job.model_copy() if (job := self._latest.get(product)) else _recorded(product)
+
+    def cancel(self, product: Product) -> None:
+        if job := self._latest.get(product):
+            job.cancel()
 
     def refuse_if_busy(self, product: Product, kinds: Collection[Kind] | None = None) -> None:
         if (job := self.latest(product)) and job.is_active and job.kind in (kinds or [job.kind]):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from prego_console.studio.alarms import Alarm, AlarmSource, LastComparison, last_comparison
 from prego_console.studio.approved import ApprovedBundle, approved_bundles
+from prego_console.studio.jobs import Job
 from prego_console.studio.procedure import current_rules
 from prego_console.studio.product import Product
 from prego_console.studio.teaching import Taught, last_taught
@@ -28,6 +29,7 @@ class Standing:
     product: Product
     folder: Path  # the console's
     source: AlarmSource
+    job: Job | None  # as it was before any file was read: the files are then at least as far as the job
 
     @cached_property
     def videos(self) -> list[Video]:

@@ -23,7 +23,7 @@ class Studio:
         self.writing = threading.Lock()  # held from reading a file to replacing it
 
     def standing(self, product: Product) -> Standing:
-        return Standing(product, self.folder, self._alarms)
+        return Standing(product, self.folder, self._alarms, self.jobs.latest(product))
 
     def edit(self, product: Product, edit: Edit) -> list[str]:
         """Returns the edit's effect."""

@@ -135,7 +135,6 @@ def place_picture(product: TheProduct, number: int) -> Response:
 
 
 def _product_page(request: Request, template: str, standing: Standing, **shown: Any) -> Response:
-    product = standing.product
-    job = request.app.state.console.studio.jobs.latest(product)
+    product, job = standing.product, standing.job
     error = explained(product.in_words(job.error)) if job else ""
     return page(request, template, product=product, standing=standing, job=job, error=error, **shown)

@@ -129,8 +129,7 @@ def teach(console: TheConsole, product: TheProduct) -> None:
 
 @router.post("/{name}/cancel", status_code=204)
 def cancel(console: TheConsole, product: TheProduct) -> None:
-    if job := console.studio.jobs.latest(product):
-        job.cancel()
+    console.studio.jobs.cancel(product)
 
 
 @router.post("/{name}/approve", status_code=204)
