@@ -24,7 +24,8 @@ def command(
     import sys
     from collections import deque
 
-    from prego_edge.core.events import Event, StepEvent
+    from prego_edge.bundle.runfile import read_runs
+    from prego_edge.core.events import Event
     from prego_edge.errors import PregoError
     from prego_edge.player import STEP_LISTS, Player
     from prego_edge.transport.envelope import Stamper
@@ -38,12 +39,12 @@ def command(
         stamper = Stamper("replay", bundle=player.bundle.hash, revision=player.rules.revision)
         encode = json.JSONEncoder(check_circular=False).encode
 
+        def show(*events: Event) -> None:
+            sys.stdout.write("".join([encode(stamper.stamp(event)) + "\n" for event in events]))
+            sys.stdout.flush()
+
         def shown(event: Event) -> Event:
-            sys.stdout.write(encode(stamper.stamp(event)) + "\n")
-            if not (
-                isinstance(event, StepEvent) and event.source == "list"
-            ):  # a list's steps come all at once
-                sys.stdout.flush()
+            show(event)
             return event
 
         if draw:
@@ -57,5 +58,9 @@ def command(
             draw_video(inputs[0], map(shown, events), outlines, draw)
             return
         for path in inputs:
-            for event in player.play(path):
-                shown(event)
+            if path.suffix.lower() in STEP_LISTS:
+                for run in read_runs(path, player.rules.procedures):
+                    show(*player.play_run(run))
+            else:
+                for event in player.play(path):
+                    show(event)

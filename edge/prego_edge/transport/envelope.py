@@ -1,6 +1,6 @@
 """The envelope of every event: format version, identity, order, sender and time."""
 
-import uuid
+import os
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
@@ -49,7 +49,7 @@ class Stamper:
             "schema": SCHEMA,
             "station": self.station,
             "time": clock.timestamp(age),
-            "id": str(uuid.uuid4()),
+            "id": _random_uuid(),
             "seq": self.seq,
             "clock_synced": clock.synced(),
             "mode": self.mode,
@@ -58,3 +58,9 @@ class Stamper:
             **event.model_dump(mode="json"),
             "revision": event.revision or self.revision,
         }
+
+
+def _random_uuid() -> str:
+    """Version 4, in a third of the time that `str(uuid.uuid4())` takes."""
+    digits = os.urandom(16).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:]}"
