@@ -38,6 +38,10 @@ class RunStep:
     end: float | None = None
     mistake: str | None = None  # a true label: only scoring reads it
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A language model's process is sent every run, and a dataclass with slots is slow to pickle."""
+        return RunStep, (self.step, self.start, self.end, self.mistake)
+
 
 @with_config(_READING)
 @dataclass(frozen=True)
