@@ -82,8 +82,7 @@ def _watch(video: Path, station: dict[str, Any], port: int) -> None:
 
 def _summary(event: dict[str, Any]) -> Text:
     if event["type"] == "step":
-        scores = ", ".join(f"{name} {score:.1f}" for name, score in event["scores"].items())
-        return Text.assemble(f"{event['step']:<13}", (f"surprise: {scores}", "dim"))
+        return Text.assemble(f"{event['step']:<13}", (f"seen by its {event['source']}", "dim"))
     if event["type"] == "mistake":
         return Text(f"{event['kind']}: {event['message']}", "bold red")
     return Text(event["result"].upper(), "bold green" if event["result"] == "pass" else "bold red")
