@@ -12,6 +12,7 @@ from prego_edge.core.places import PartCheck, PartChecks
 from prego_edge.core.runs import RunStep
 from prego_edge.errors import PregoError
 from prego_export.procedure.odd_runs import odd_runs, refuse_partial_runs
+from prego_export.procedure.uncounted import uncounted_steps
 from tests.monitor.builds import RIGID, Shift, alarms, rules_from, run, timed, verdict
 
 
@@ -45,14 +46,16 @@ class TestCounts:
     def test_a_pause_in_some_runs_is_no_count(self):
         assert passing(rules_from("abbc", "abc", "abbc"), "abc", "abbbc") == ["abc", "abbbc"]
 
-    def test_a_camera_counts_only_what_it_can_tell_apart(self):
+    def test_a_camera_counts_only_what_it_can_tell_apart_and_teaching_names_the_rest(self):
         resting = timed("assssz")
         touching = replace(resting, steps=tuple(replace(each, end=each.start + 5) for each in resting.steps))
 
         def counts(taught, places=None):
             checks = {"default": {"s": PartCheck(evidence="part", places=places)}} if places else {}
             rules = Rules([taught] * 3, StatedRules(), PartChecks(procedures=checks))
-            return rules.procedures["default"].graph().counted
+            counted = rules.procedures["default"].graph().counted
+            assert ["'s' several times" in line for line in uncounted_steps(rules)] == [True] * (not counted)
+            return counted
 
         assert counts(resting) == counts(touching, places=4) == {"s": 4}
         assert counts(touching) == counts(resting, places=1) == {}
@@ -147,6 +150,12 @@ class TestOddRuns:
     def test_a_run_that_alone_loosens_a_rule_is_named(self, odd):
         (line,) = odd_runs(rules_from(*["abcdssef"] * 300, odd))
         assert f"'{odd}' alone" in line
+
+    def test_a_run_that_alone_lacks_a_step_is_named_among_many_that_vary(self):
+        chance = random.Random(0)
+        varied = ["ab" + "".join(chance.sample("cdefghij", 8)) + "kl" for _ in range(8)]
+        odd = varied[0].replace("k", "")
+        assert any(f"'{odd}' alone" in line for line in odd_runs(rules_from(*varied, odd)))
 
     def test_runs_that_agree_are_not(self):
         assert not list(odd_runs(rules_from(*[RIGID, "abdcef"] * 2)))

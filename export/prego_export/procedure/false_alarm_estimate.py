@@ -11,6 +11,7 @@ from prego_export.procedure.answers import open_questions
 from prego_export.procedure.as_filmed import as_filmed
 from prego_export.procedure.notes import describe
 from prego_export.procedure.odd_runs import odd_runs
+from prego_export.procedure.uncounted import uncounted_steps
 
 # Of very many runs, enough are left out for the budget to allow five alarms.
 FEWEST_TRIALS, TRIALS_PER_ALARM = 100, 5
@@ -29,9 +30,9 @@ def false_alarm_estimate(rules: Rules) -> list[str]:
 
 
 def advice(rules: Rules) -> list[str]:
-    """All that the engineer should know after learning: the false alarms, odd runs and open questions."""
+    """All that the engineer should know after learning: the false alarms, and which faults can pass."""
     filmed = as_filmed(rules)
-    return [*false_alarm_estimate(filmed), *odd_runs(filmed), *open_questions(rules)]
+    return [*false_alarm_estimate(filmed), *odd_runs(filmed), *uncounted_steps(rules), *open_questions(rules)]
 
 
 def _basis(procedure: Procedure, results: Sequence[Judged], budget: float) -> str:

@@ -15,7 +15,9 @@ FEWEST_RUNS = 3
 PARTIAL_SHARE = 1 / 3  # of the steps that all whole runs have: a run that lacks so many is part of a build
 RUNS_PER_PARTIAL = 2  # whole runs; with fewer, the short ones are a way of working
 AGREEMENT = 0.8  # the share of a whole run's steps that all of them have
-MOST_TRIED = 5
+MOST_NAMED = 5
+# Each run that is tried costs learning from all the others, so of many long runs only a few are.
+FEWEST_TRIED, TRIAL_STEPS = 5, 30_000
 
 
 def refuse_partial_runs(rules: Rules) -> None:
@@ -24,7 +26,7 @@ def refuse_partial_runs(rules: Rules) -> None:
         for runs in _by_variant(procedure):
             if partial := _partial(runs, optional):
                 run, lacking = partial[0]
-                others = "".join(f", and so is '{each.run}'" for each, _ in partial[1:MOST_TRIED])
+                others = "".join(f", and so is '{each.run}'" for each, _ in partial[1:MOST_NAMED])
                 raise PregoError(
                     f"run '{run.run}' is only part of a build{others}: it lacks {len(lacking)} steps that "
                     f"the whole runs all have, from '{lacking[0]}' on. Join or remove it, give it a variant "
@@ -33,10 +35,11 @@ def refuse_partial_runs(rules: Rules) -> None:
 
 
 def odd_runs(rules: Rules) -> Iterator[str]:
-    """A line for each of the most unusual runs, if the other runs would have failed it."""
+    """A line for each run that the other runs would have failed, the most unusual first."""
     for procedure in rules.procedures.values():
-        unusual = [pair for runs in _by_variant(procedure) for pair in _with_traits_of_their_own(runs)]
-        for run, _ in sorted(unusual, key=lambda pair: -pair[1])[:MOST_TRIED]:
+        unusual = [pair for runs in _by_variant(procedure) for pair in _oddness(runs)]
+        most = max(FEWEST_TRIED, TRIAL_STEPS // max(1, sum(len(run.steps) for run in procedure.runs)))
+        for run, _ in sorted(unusual, key=lambda pair: pair[1], reverse=True)[:most]:
             others = Monitor(rules.learned_from(each for each in procedure.runs if each is not run))
             mistakes = (event for event in replay_run(others, run) if isinstance(event, MistakeEvent))
             if mistake := next(mistakes, None):
@@ -75,11 +78,15 @@ def _partial(runs: Sequence[Run], optional: set[str]) -> list[tuple[Run, list[st
     ]
 
 
-def _with_traits_of_their_own(runs: Sequence[Run]) -> Iterator[tuple[Run, int]]:
+def _oddness(runs: Sequence[Run]) -> Iterator[tuple[Run, tuple[int, int]]]:
+    """The runs that differ from all others: by how many steps they alone lack, and traits they alone have."""
+    having = Counter(step for run in runs for step in set(run.names))
+    in_all_but_one = {step for step, number in having.items() if number == len(runs) - 1}
     shown = Counter(trait for run in runs for trait in _traits(run))
-    for run in runs if 1 in shown.values() else ():
-        if own := sum(shown[trait] == 1 for trait in _traits(run)):
-            yield run, own
+    for run in runs if in_all_but_one or 1 in shown.values() else ():
+        oddness = len(in_all_but_one.difference(run.names)), sum(shown[trait] == 1 for trait in _traits(run))
+        if any(oddness):
+            yield run, oddness
 
 
 def _traits(run: Run) -> set[Hashable]:
