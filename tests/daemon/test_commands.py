@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from itertools import takewhile
 from pathlib import Path
 
 import jsonschema
@@ -232,9 +233,15 @@ def test_a_scan_that_is_refused_is_as_good_as_lost(daemon, mosquitto):
 def test_the_schemas_are_printed_and_the_manual_agrees_with_them():
     printed = json.loads(edge("schema").stdout)
     manual = (Path(__file__).parents[2] / "docs" / "mqtt.md").read_text()
-    samples = [json.loads(block) for block in re.findall(r"```json\n(.*?)```", manual, re.DOTALL)]
+    blocks = "".join(re.findall(r"```json\n(.*?)```", manual, re.DOTALL))
+    samples = [json.loads(text) for text in re.split(r"\n(?=\{)", blocks)]
+    envelope = dict(takewhile(lambda field: field[0] != "type", samples[0].items()))
     for sample in samples:
-        jsonschema.validate(sample, printed[sample.get("type", "command")])
+        kind = sample.get("type", "command")
+        is_event = "seq" in printed[kind].get("properties", ())
+        common = envelope if is_event else {key: envelope[key] for key in ("schema", "station", "time")}
+        is_whole = kind == "command" or "schema" in sample
+        jsonschema.validate(sample if is_whole else common | sample, printed[kind])
 
     assert {sample.get("type", "command") for sample in samples} == printed.keys()
     assert json.loads(edge("schema", "verdict").stdout) == printed["verdict"]

@@ -60,33 +60,33 @@ class StartedEvent(Event):
     serial: str | None
     procedure: str | None
     variant: str | None
-    commanded: bool
+    commanded: bool = Field(description="false where a first step opened the cycle")
 
 
 class StepEvent(Event):
     type: Literal["step"] = "step"
     serial: str | None = None
-    index: int
+    index: int = Field(description="counts the unit's steps, from 0")
     step: str
     source: Source = "motion"
-    start: float | None = None
-    end: float | None = None  # null for a motion, which is reported while it goes on
-    confidence: float | None = None  # of a motion
+    start: float | None = Field(default=None, description="on the scale of `at`")
+    end: float | None = Field(default=None, description="null for a motion, which still goes on")
+    confidence: float | None = Field(default=None, description="of a motion, from 0 to 1")
     score: Score
-    scores: dict[str, float]
+    scores: dict[str, float] = Field(description="the task graph's own, and a language model's if in time")
 
 
 class MistakeEvent(Event):
     type: Literal["mistake"] = "mistake"
-    mistake: str  # its name, for dismissing it and in the verdict
+    mistake: str = Field(description="its name, for dismissing it and in the verdict")
     serial: str | None = None
-    index: int | None
+    index: int | None = Field(description="of the step that raised it, or null where none was done")
     step: str | None
     score: Score
     kind: MistakeKind
     expected: tuple[str, ...]
     message: str
-    advice: str = ""  # what to do about it
+    advice: str = Field(default="", description="what to do about it")
 
     @property
     def culprits(self) -> tuple[str, ...]:
@@ -145,7 +145,7 @@ class Mistake(BaseModel):
     expected: tuple[str, ...]
     message: str
     advice: str = ""
-    reason: str | None = None  # why it was dismissed
+    reason: str | None = Field(default=None, description="why it was dismissed")
 
 
 @dataclass
@@ -172,10 +172,10 @@ class VerdictEvent(Event):
     open: tuple[Mistake, ...] = ()
     resolved: tuple[Mistake, ...] = ()
     dismissed: tuple[Mistake, ...] = ()
-    unseen: tuple[str, ...] = ()
-    advice: str | None = None  # what would settle an `unverified`
-    steps: tuple[StepRecord, ...] = ()
-    replaces: str | None = None  # the cycle of this unit's verdict until now
+    unseen: tuple[str, ...] = Field(default=(), description="required, and perhaps done out of sight")
+    advice: str | None = Field(default=None, description="what would settle an `unverified`")
+    steps: tuple[StepRecord, ...] = Field(default=(), description="the unit's last 2,000")
+    replaces: str | None = Field(default=None, description="the cycle of this unit's verdict until now")
 
 
 class Progress(BaseModel):
@@ -188,14 +188,14 @@ class Progress(BaseModel):
     procedure: str | None = None
     variant: str | None = None
     paused: bool = False
-    step: str | None = None  # the latest one
+    step: str | None = Field(default=None, description="the latest one")
     done: tuple[str, ...] = ()
-    next: tuple[str, ...] = ()  # rework first, while there is any
+    next: tuple[str, ...] = Field(default=(), description="the steps that are right to do now, rework first")
     remaining: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
-    look: tuple[str, ...] = ()  # steps whose places the camera needs to see
+    look: tuple[str, ...] = Field(default=(), description="steps whose places the camera needs to see")
     open: tuple[Mistake, ...] = ()
-    advice: str | None = None  # the one thing that the operator should do now, beyond the next step
+    advice: str | None = Field(default=None, description="what the operator should do, beyond the next step")
 
 
 MONITOR_EVENTS: tuple[type[Event], ...] = (
