@@ -30,6 +30,8 @@ CAMERA_FILES = {
     "mjpeg-tiny.avi": ((32, 32), 8, 7.0),
     "av1-pattern.mkv": ((640, 360), 125, 4.96),
 }
+HDR_FILES = ("iphone-hevc-hdr.mov", "apple-hevc-vfr-trimmed.mp4", "hdr.mp4")
+TONE_MAP = "zscale=t=linear:npl=100,format=gbrpf32le,zscale=p=bt709,tonemap=hable:desat=0,zscale=t=bt709"
 SOUND = "-f lavfi -i sine=d=8"
 FORMATS = {
     "longer-sound.mp4": f"{SOUND} -movflags faststart",
@@ -67,7 +69,8 @@ def clips(tmp_path_factory):
 
 
 def first_frame_by_ffmpeg(path):
-    options = "-frames:v 1 -vf scale=64:48:flags=area+full_chroma_int -f rawvideo -pix_fmt bgr24 -"
+    filters = f"{TONE_MAP if path.name in HDR_FILES else 'null'},scale=64:48:flags=area+full_chroma_int"
+    options = f"-frames:v 1 -vf {filters} -f rawvideo -pix_fmt bgr24 -"
     return np.frombuffer(ffmpeg("-i", path, *options.split()), np.uint8).reshape(48, 64, 3)
 
 
@@ -221,3 +224,13 @@ def test_a_turned_or_mirrored_video_is_read_as_ffmpeg_shows_it(clips, tmp_path, 
 def test_oblong_pixels_are_shown_square(tmp_path):
     path = pattern(tmp_path / "avchd.mp4", "-vf setsar=3/2", seconds=1)
     assert next(read_frames(path, Preview(1, 2000, 2000))).image.shape == (120, 240, 3)
+
+
+@pytest.mark.parametrize("transfer", ["arib-std-b67", "smpte2084"])
+@pytest.mark.parametrize("primaries", ["bt2020", "bt709"])
+def test_hlg_and_pq_are_tone_mapped(tmp_path, transfer, primaries):
+    to_hdr = f"zscale=tin=bt709:pin=bt709:min=bt470bg:t={transfer}:p={primaries}:m=2020_ncl:npl=400"
+    tags = f"-color_trc {transfer} -color_primaries {primaries} -colorspace bt2020nc"
+    options = f"-frames:v 1 -vf {to_hdr},format=yuv420p10le {tags}"
+    ffmpeg("-f", "lavfi", "-i", "smptebars=s=640x480", *options.split(), path := tmp_path / "hdr.mp4")
+    assert difference(frames_of(path)[0].image, first_frame_by_ffmpeg(path)) < 4

@@ -11,6 +11,7 @@ from av.video.stream import VideoStream
 
 from prego_edge.errors import PregoError
 from prego_edge.vision.frames import VIDEO_SUFFIXES, Frame, Sampler, Sampling
+from prego_edge.vision.hdr import HLG, PQ, tone_map
 from prego_edge.vision.timeline import SLACK, Timeline, open_video, read_timeline
 
 __all__ = ["VIDEO_SUFFIXES", "read_frames", "video_duration", "video_rate"]
@@ -108,7 +109,7 @@ def _sound_pictures(packets: Iterator[av.Packet], stream: VideoStream) -> Iterat
 
 
 class _Display:
-    """How a player shows a stream: turned or mirrored by its display matrix, and with square pixels."""
+    """How a player shows a stream: turned or mirrored by its display matrix, with square pixels, in SDR."""
 
     def __init__(self, stream: VideoStream, first: av.VideoFrame) -> None:
         stated = first.side_data.get("DISPLAYMATRIX")
@@ -123,7 +124,11 @@ class _Display:
         """Averaged by area as in `frames.resize`, but before the costly change of colours and the turn."""
         shown_width = round(picture.width * self._pixel_aspect)
         width, height = sampling.stored_size(shown_width, picture.height, self._transposed)
+        is_hdr = picture.color_trc in (HLG, PQ)
+        layout = "bgr48le" if is_hdr else "bgr24"
         small = self._scaler.reformat(
-            picture, width, height, "bgr24", interpolation=SWS_AREA | SWS_FULL_CHR_H_INT, threads=1
+            picture, width, height, layout, interpolation=SWS_AREA | SWS_FULL_CHR_H_INT, threads=1
         ).to_ndarray()
+        if is_hdr:
+            small = tone_map(small, picture.color_trc, picture.color_primaries)
         return (small.swapaxes(0, 1) if self._transposed else small)[:: self._down, :: self._right].copy()
