@@ -17,7 +17,7 @@ from prego_edge.doctor.checkup import checkup
 from prego_edge.system import clock
 from prego_edge.vision.inference.cpu import CpuSession
 from tests.support.broker_fixtures import free_port
-from tests.support.colour_fixtures import write_colour_clip
+from tests.support.colour_fixtures import STEPS, write_colour_clip
 from tests.support.mjpeg import MjpegCamera
 from tests.support.programs import edge
 
@@ -144,6 +144,8 @@ def test_a_live_camera_is_watched_for_its_picture(config, monkeypatch):
         ("topic readwrite prego/st1/#", "auto", "ok", "not as another station"),
         ("topic readwrite prego/#", "auto", "warn", "any other station"),
         ("topic readwrite prego/st2/#", "auto", "FAIL", "may not publish to prego/st1/"),
+        ("topic write prego/st1/#", "auto", "FAIL", "may not read prego/st1/command"),
+        ("topic write prego/st1/response", "auto", "warn", "read prego/st1/command cannot be tested"),
         ("topic readwrite prego/st2/#", "3.1.1", "warn", "cannot be tested"),
     ],
 )
@@ -164,6 +166,18 @@ def test_a_running_daemon_is_asked_about_its_camera_and_refused_topics(daemon, m
     heard.wait_for("status", lambda status: "refused" in status.get("problems", ()))
     failures = {check: found.text for check, found in checkup(station.config) if found.level == "FAIL"}
     assert failures.keys() == {"camera", "acl"} and "prego/st1/verdict" in failures["acl"]
+
+
+def test_the_probe_for_commands_leaves_a_unit_alone(daemon, mes):
+    station = daemon().start()
+    mes.wait_ready()
+    cycle = mes.do("start", serial="SN-1")["cycle"]
+    mes.steps(*STEPS[:2])
+    assert all(finding.level != "FAIL" for _, finding in check_broker(load_config(station.config)))
+    answer = mes.hears.wait_for("response", lambda response: str(response["request"]).startswith("doctor-"))
+    assert "keeps no event" in answer["error"]
+    mes.steps(*STEPS[2:])
+    assert mes.hears.wait_for("verdict", cycle=cycle)["result"] == "pass"
 
 
 def test_a_refused_login_points_at_the_login(config, mosquitto):

@@ -1,8 +1,10 @@
 """Checks of the broker and its access rules.
 
-The probe is a `response` to no request. A made-up verdict or mistake would be acted on.
+The probes are a `response` to no request, and a `resend` of no event. A made-up verdict, mistake or scan
+would be acted on, and a malformed command counts as a lost scan.
 """
 
+import json
 import secrets
 import time
 from collections.abc import Iterator
@@ -12,7 +14,7 @@ from prego_edge.config import Config
 from prego_edge.doctor.findings import Finding, fail, ok, warn
 from prego_edge.errors import PregoError
 from prego_edge.transport.commands import Response
-from prego_edge.transport.connection import Ack, Connection, connect
+from prego_edge.transport.connection import Ack, Connection, Incoming, connect
 from prego_edge.transport.settings import MqttSettings
 from prego_edge.transport.topics import Topics
 
@@ -57,19 +59,44 @@ def _check_acl(connection: Connection, own: Topics) -> Iterator[Finding]:
     elif connection.protocol != "5":
         text = "the rights cannot be tested: under MQTT 3.1.1 a broker may accept what it then throws away"
         yield warn(text, "use a broker with MQTT 5, such as Mosquitto 2, and leave mqtt.protocol out")
+    elif (hears := _hears_commands(connection, own)) is False:
+        yield fail(f"this login may not read {own.command}, so no scan would reach the station", rule)
     elif not _refusal(connection, connection.publish(other.response, probe)):
         yield warn("this login may also publish as any other station", f"{rule}, and nothing else")
+    elif hears is None:
+        text = f"the right to read {own.command} cannot be tested, since this login may not publish there"
+        yield warn(text, "send the station a command, and see that a response comes")
     else:
         yield ok(f"this login may publish under {own.prefix}/{station}, and not as another station")
 
 
+def _hears_commands(connection: Connection, own: Topics) -> bool | None:
+    """Mosquitto grants every subscription, and then withholds the messages. None: no probe got through."""
+    probe = json.dumps({"id": f"doctor-{secrets.token_hex(4)}", "command": "resend", "first": 2**63 - 1})
+    mid, is_accepted = connection.publish(own.command, probe), False
+    with suppress(OSError):
+        for reply in _replies(connection):
+            if isinstance(reply, Incoming) and reply.payload == probe.encode():
+                return True
+            if isinstance(reply, Ack) and reply.mid == mid:
+                if reply.refusal:
+                    return None
+                is_accepted = True
+        return False if is_accepted else None
+    return None
+
+
 def _refusal(connection: Connection, mid: int) -> str | None:
-    deadline = time.monotonic() + ACK_WAIT
     try:
-        while time.monotonic() < deadline:
-            for reply in connection.receive(0.1):
-                if isinstance(reply, Ack) and reply.mid == mid:
-                    return reply.refusal
+        for reply in _replies(connection):
+            if isinstance(reply, Ack) and reply.mid == mid:
+                return reply.refusal
     except OSError as error:  # Some brokers refuse by hanging up.
         return str(error)
     return "the broker did not acknowledge it"
+
+
+def _replies(connection: Connection) -> Iterator[Ack | Incoming]:
+    deadline = time.monotonic() + ACK_WAIT
+    while time.monotonic() < deadline:
+        yield from connection.receive(0.1)
