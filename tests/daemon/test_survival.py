@@ -276,6 +276,51 @@ def test_a_crash_on_a_full_disk_keeps_the_mistake_and_the_serial(daemon, mes):
     assert mes.hears.wait_for("verdict", replaces=cycle)["serial"] == "SN-1"
 
 
+def crash_on_a_full_disk(station, mes):
+    """SN-1 fails before the disk fills, and SN-2 after. Returns their cycles."""
+    mes.wait_ready()
+    before = mes.build("SN-1", STEPS[:-1])
+    mes.build("another")
+    resource.prlimit(station.process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
+    after = mes.build("SN-2", STEPS[:-1])
+    mes.hears.wait_for("verdict", cycle=mes.build("a third"))
+    station.kill()
+    return before, after
+
+
+def test_units_are_still_known_after_two_crashes_on_a_full_disk(daemon, mes):
+    station = daemon().start()
+    failed = crash_on_a_full_disk(station, mes)
+    station.start(FULL_DISK)
+    mes.hears.wait_for("damage")
+    mes.wait_ready()
+    station.kill()
+    heard = len(mes.hears.messages)
+    station.start()
+    mes.hears.wait_for("damage", after=heard)
+    mes.wait_ready()
+    for serial, cycle in zip(("SN-1", "SN-2"), failed, strict=True):
+        repair = mes.build(serial, STEPS[-1:])
+        assert mes.hears.wait_for("verdict", cycle=repair, replaces=cycle)["result"] == "pass"
+
+
+def test_units_that_overflow_the_reserve_are_all_forgotten(daemon, mes):
+    station = daemon().start("from prego_edge.daemon import fallbacks\nfallbacks.RESERVE_SIZE = 100")
+    crash_on_a_full_disk(station, mes)
+    station.start()
+    mes.hears.wait_for("damage")
+    mes.wait_ready()
+    assert mes.hears.wait_for("verdict", cycle=mes.build("SN-1", STEPS[-1:]))["result"] != "pass"
+
+
+FULL_DISK = """
+import sqlite3
+from prego_edge.system.store import Store
+def refuse(*_):
+    raise sqlite3.OperationalError("database or disk is full")
+Store._write_changes = Store._write_afresh = refuse
+"""
+
 JUMPING_CLOCK = """
 import itertools, time
 from prego_edge.transport.envelope import Stamper

@@ -57,6 +57,13 @@ class _Saved(BaseModel):
     boot: str | None = None  # the board's boot id, until the daemon stops in good order
 
 
+class _Reserved(_Saved):
+    """With the changes to the archive that the store lacks, if it holds all up to the event `since`."""
+
+    since: int | None = None
+    units: dict[str, str | None] = {}
+
+
 class EventLog:
     def __init__(self, config: Config) -> None:
         folder = config.state_folder
@@ -66,10 +73,13 @@ class EventLog:
         self._topics, self._mode, self._boot = config.topics, config.mode, board.boot_id()
         self._bookmark, self._reserve = Bookmark(folder), Reserve(folder, _spare_folders(config))
         stored = _Saved.model_validate_json(self.store.records.get(_STATION, "{}"))
-        copies = [stored, *map(_Saved.model_validate_json, self._reserve.read())]
+        copies = [stored, *map(_Reserved.model_validate_json, self._reserve.read())]
         self._saved = saved = max(copies, key=lambda each: each.seq)
         seq = max(saved.seq, self._bookmark.seq, self.outbox.last_seq)
         self._has_lost_events, self._has_lost_state = seq > stored.seq, seq > saved.seq
+        self._stored_seq: int | None = stored.seq  # None once the reserve has no room for the archive
+        if self._has_lost_events or self.store.was_damaged:
+            self._mend_archive(saved, stored.seq)
         if saved.boot not in (None, self._boot):
             # The disk may have failed before the board went down, with numbers sent that nothing recorded.
             seq = (seq // SEQ_JUMP + 2) * SEQ_JUMP
@@ -89,7 +99,6 @@ class EventLog:
         """Give the monitor back its unit. A cycle that cannot go on gets its verdict now."""
         if self._has_lost_events or self.store.was_damaged:
             self.record([DamageEvent(cycle=None, at=None)])
-            self.units.clear()  # any of them may lack a mistake that it has had since
         try:
             self.record(monitor.restore(None if self._has_lost_state else self._saved.monitor, 0.0))
         except PregoError as error:
@@ -138,8 +147,10 @@ class EventLog:
         self.store.commit()
         if not self.store.fault:
             self._reserve.release()
+            self.units.changes.clear()
+            self._stored_seq = self._saved.seq
         elif news:
-            self._reserve.write(self.store.records[_STATION])
+            self._write_reserve()
         if news:
             self._bookmark.move(stamper.seq, monitor.cycle)
             self.outbox.release()
@@ -152,6 +163,22 @@ class EventLog:
             self.store.put(_STATION, self._saved.model_copy(update={"boot": None}).model_dump_json())
         self.outbox.close()
         self.store.close()
+
+    def _write_reserve(self) -> None:
+        if self._stored_seq is not None:
+            whole = _Reserved(**dict(self._saved), since=self._stored_seq, units=self.units.changes)
+            if self._reserve.has_room_for(text := whole.model_dump_json()) and self._reserve.write(text):
+                return
+            self._stored_seq = None
+        self._reserve.write(self.store.records[_STATION])
+
+    def _mend_archive(self, saved: _Saved, stored_seq: int) -> None:
+        is_sound = not (self._has_lost_state or self.store.was_damaged)
+        if is_sound and isinstance(saved, _Reserved) and saved.since == stored_seq:
+            self.units.apply(saved.units)
+        else:
+            self.units.clear()  # any of them may lack a mistake that it has had since
+        self.store.commit()  # a start that fails still stores `saved`, which must not meet the old archive
 
     def _write_off(self, cycle: str | None) -> None:
         if cycle is not None:

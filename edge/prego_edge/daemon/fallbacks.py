@@ -63,7 +63,12 @@ class Reserve:
             with suppress(OSError, zlib.error):
                 yield zlib.decompress(file.read_bytes()).decode()
 
-    def write(self, text: str) -> None:
+    @staticmethod
+    def has_room_for(text: str) -> bool:
+        return len(zlib.compress(text.encode())) <= RESERVE_SIZE
+
+    def write(self, text: str) -> bool:
+        """False if no folder takes it."""
         for file in (self._own, *self._spares):
             with suppress(OSError):
                 self._is_spare_used |= file != self._own
@@ -72,7 +77,8 @@ class Reserve:
                     stream.write(zlib.compress(text.encode()))
                     stream.flush()
                     os.fsync(stream.fileno())
-                return
+                return True
+        return False
 
     def release(self) -> None:
         """The store is written again. A copy elsewhere must not outlive a state folder that is cleared."""

@@ -151,21 +151,32 @@ class Store:
 
 
 class Section(MutableMapping[str, str]):
-    """The records under one prefix, without it, oldest first."""
+    """The records under one prefix, without it, oldest first.
+
+    `changes` holds what was put, or as None removed, since its owner last cleared it.
+    """
 
     def __init__(self, store: Store, prefix: str) -> None:
         self._store, self._prefix = store, prefix
         self._keys = dict.fromkeys(key.removeprefix(prefix) for key in store.under(prefix))
+        self.changes: dict[str, str | None] = {}
+
+    def apply(self, changes: dict[str, str | None]) -> None:
+        for key, value in changes.items():
+            self.pop(key, None)
+            if value is not None:
+                self[key] = value
 
     def __getitem__(self, key: str) -> str:
         return self._store.records[self._prefix + key]
 
     def __setitem__(self, key: str, value: str) -> None:
-        self._keys[key] = None
+        self._keys[key], self.changes[key] = None, value
         self._store.put(self._prefix + key, value)
 
     def __delitem__(self, key: str) -> None:
         del self._keys[key]
+        self.changes[key] = None
         self._store.remove(self._prefix + key)
 
     def __iter__(self) -> Iterator[str]:
