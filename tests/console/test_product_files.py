@@ -1,5 +1,6 @@
 """A bad upload, a full disk or a failed teaching says what is wrong, and loses nothing."""
 
+import http.client
 import signal
 import subprocess
 import sys
@@ -45,10 +46,14 @@ def test_only_whole_readable_files_join_a_product(product, builds):
     ):
         status, message = product.upload(name, content)
         assert status == 409 and reason in message and "/" not in message
-    assert product.ask("GET", "upload", file="big.mp4", size=17 << 30) == (
+    assert product.ask("GET", "upload", file="big.mp4", size=(16 << 30) + 1) == (
         409,
         "big.mp4 is over the limit of 16,384 MiB.",
     )
+    assert answer_to(product.begin_upload("big.mp4", (16 << 30) + 1))[0] == 413
+    order = http.client.HTTPConnection("127.0.0.1", product.console.port)
+    order.request("POST", "/api/rollout", headers={"Content-Length": (16 << 10) + 1})
+    assert answer_to(order)[0] == 413
     assert answer_to(product.begin_upload("b.mp4", 0, Origin="http://other.example"))[0] == 403
     broken_off = product.begin_upload("b.mp4", len(second))
     broken_off.send(second[:1000])
@@ -61,7 +66,7 @@ def test_only_whole_readable_files_join_a_product(product, builds):
         ("glue\n=1+1", "would not be read as a step"),
         ("glue\nIdle", "would not be read as a step"),
         ("glue\t" + "long " * 500, "at most 2000 characters"),
-        ("\n".join(f"part {number}" for number in range(300)), "200 steps at most"),
+        ("\n".join(f"part {number}" for number in range(201)), "200 steps at most"),
     ):
         status, message = product.ask("POST", "steps", {"text": text})
         assert status == 409 and reason in message

@@ -1,5 +1,6 @@
 """A folder's proposals, from its labelled runs to the files and the table that a person reviews."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,7 +52,8 @@ def _examples_for(video: Path, labelled: Sequence[Recording], folder: Path) -> t
 
 def _duration(video: Path) -> float:
     if (duration := video_duration(video)) > 60 * MAX_MINUTES:
-        raise PregoError(f"{video}: it lasts {duration / 60:.0f} minutes, and the limit is {MAX_MINUTES}")
+        minutes = math.ceil(duration / 60)
+        raise PregoError(f"{video}: it lasts {minutes} minutes, and the limit is {MAX_MINUTES}")
     return duration
 
 
