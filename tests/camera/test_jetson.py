@@ -86,9 +86,10 @@ def test_the_hardware_is_asked_to_scale_by_16_at_most():
 
 
 @pytest.mark.skipif(Path("/etc/nv_tegra_release").exists(), reason="needs a machine without a CSI camera")
-def test_repeated_csi_failures_name_the_argus_daemon():
+def test_repeated_csi_failures_name_the_overlay_and_the_argus_daemon():
     camera = open_camera(CameraSettings(source="csi://0"), Sampling(5, 64, 48))
     try:
         wait_until(lambda: "nvargus-daemon" in (camera.status().fault or ""), explain=camera.status)
+        assert "jetson-io.py" in camera.status().fault
     finally:
         camera.close()

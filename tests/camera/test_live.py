@@ -253,6 +253,13 @@ def test_a_file_plays_in_real_time_and_drops_nothing(tmp_path, opened):
     assert (camera.is_file, camera.status().state) == (True, "finished")
 
 
+def test_the_capture_process_gets_no_display(opened, mjpeg, monkeypatch):
+    monkeypatch.setenv("DISPLAY", "localhost:10.0")
+    next_frame(opened(mjpeg.url))
+    environment = wait_until(workers)[0].environ()
+    assert "PYTHONPATH" in environment and "DISPLAY" not in environment
+
+
 def test_python_files_in_the_working_folder_are_not_run(tmp_path, opened, monkeypatch):
     for name in ("cv2", "random", "prego_edge"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit(1)")

@@ -79,6 +79,7 @@ def test_an_image_is_ready_to_clone_and_purging_keeps_the_stations_files(
 
     assert done.stdout.startswith(f"cd '{root.parent}' && sudo ./tools/kernel_flash/l4t_initrd_flash.sh ")
     assert "station.pem is not in the image" in done.stderr and "l4t_create_default_user" in done.stderr
+    assert "jetson-io.py" in done.stderr
     assert (root / "etc/systemd/system/multi-user.target.wants/prego-edge.service").is_symlink()
     assert (root / "etc/machine-id").read_text() == ""
     assert not (root / "var/lib/dbus/machine-id").exists() and not (root / CHROOT_MARKER[1:]).exists()
@@ -162,7 +163,7 @@ def leave_events(root):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda root: (root / "etc/nv_tegra_release").unlink(), "run NVIDIA's apply_binaries.sh"),
+        (lambda root: (root / "etc/nv_tegra_release").unlink(), "apply_binaries.sh .* Thor with --openrm"),
         (lambda root: edit(root / "etc/nv_tegra_release", "36", "39"), "not for L4T 39"),
         (lambda root: edit(root / "var/lib/dpkg/status", "python3-numpy", "x1"), "lacks python3-numpy"),
         (lambda root: edit(root / "var/lib/dpkg/status", "python3-libnvinfer", "x1"), "lacks TensorRT"),

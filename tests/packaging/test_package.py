@@ -70,9 +70,10 @@ def test_a_llama_wheel_is_carried_with_each_library_once(unpacked):
     assert list(unpacked.rglob("diskcache")) and Package.open(next(unpacked.parent.glob("*.deb"))).has_llama
 
 
-def test_jetpack_6_gets_the_bindings_of_its_own_cuda(native_package):
+def test_jetpack_6_gets_its_own_cudas_bindings_and_a_runtime_for_offline_cores(native_package):
     listing = subprocess.check_output(["dpkg-deb", "--contents", native_package], text=True)
     assert "python3.10/site-packages/cuda_python-12.6." in listing and "llama_cpp/" not in listing
+    assert "onnxruntime-1.18.1." in listing  # benchmarks.on_arm64 tries any other with cores offline
 
 
 def test_every_wheel_is_a_pinned_one(unpacked, native_package):

@@ -68,6 +68,8 @@ class Image:
         for key, path in side_files(self._config).items():
             if not self._rootfs.at(path).exists():
                 yield f"{key}: {path} is not in the image; put it on each station."
+        if self._config.camera.parsed.kind == "csi":
+            yield "A CSI camera needs its overlay: on each board, run /opt/nvidia/jetson-io/jetson-io.py."
         if not self._rootfs.has_login():
             yield "No login exists, so first boot will stop to ask: run tools/l4t_create_default_user.sh."
 

@@ -35,7 +35,8 @@ class RootFs:
             re.match(r"# R(\d+) .*?REVISION: (\d+)", read_text(release, MIB)) if release.is_file() else None
         )
         if not found:
-            raise PregoError(f"{path}: not an L4T root file system; run NVIDIA's apply_binaries.sh first")
+            advice = "run NVIDIA's apply_binaries.sh first, for Thor with --openrm"
+            raise PregoError(f"{path}: not an L4T root file system; {advice}")
         return cls(path.resolve(), int(found[1]), int(found[2]))
 
     def at(self, path: Path | str) -> Path:

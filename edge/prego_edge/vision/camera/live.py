@@ -79,6 +79,9 @@ class LiveCamera:
             self._closing.wait(RESTART_PAUSE)
 
     def _run_worker(self) -> None:
+        child = python_child("prego_edge.vision.camera.worker")
+        # With a display, as under `ssh -X`, NVIDIA's elements try to use it for EGL, and fail.
+        child["env"].pop("DISPLAY", None)
         ours, theirs = multiprocessing.Pipe()
         with ours, theirs:
             worker = subprocess.Popen(
@@ -86,7 +89,7 @@ class LiveCamera:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
-                **python_child("prego_edge.vision.camera.worker"),
+                **child,
             )
             try:
                 theirs.close()

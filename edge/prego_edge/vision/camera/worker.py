@@ -109,8 +109,6 @@ def _stop_with(parent: Connection) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    # With a display, as under `ssh -X`, NVIDIA's elements try to use it for EGL, and fail.
-    os.environ.pop("DISPLAY", None)
     parent = Connection(sys.stdin.fileno())
     job = parent.recv()
     threading.Thread(target=_stop_with, args=(parent,), daemon=True).start()
