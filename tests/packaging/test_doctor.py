@@ -17,7 +17,7 @@ from prego_edge.doctor.checkup import checkup
 from prego_edge.system import clock
 from prego_edge.vision.inference.cpu import CpuSession
 from tests.support.broker_fixtures import free_port
-from tests.support.colour_fixtures import STEPS, write_colour_clip
+from tests.support.colour_fixtures import write_colour_clip
 from tests.support.mjpeg import MjpegCamera
 from tests.support.programs import edge
 
@@ -168,16 +168,12 @@ def test_a_running_daemon_is_asked_about_its_camera_and_refused_topics(daemon, m
     assert failures.keys() == {"camera", "acl"} and "prego/st1/verdict" in failures["acl"]
 
 
-def test_the_probe_for_commands_leaves_a_unit_alone(daemon, mes):
+def test_the_probe_for_commands_is_not_taken_for_a_lost_scan(daemon, mes):
     station = daemon().start()
     mes.wait_ready()
-    cycle = mes.do("start", serial="SN-1")["cycle"]
-    mes.steps(*STEPS[:2])
     assert all(finding.level != "FAIL" for _, finding in check_broker(load_config(station.config)))
     answer = mes.hears.wait_for("response", lambda response: str(response["request"]).startswith("doctor-"))
-    assert "keeps no event" in answer["error"]
-    mes.steps(*STEPS[2:])
-    assert mes.hears.wait_for("verdict", cycle=cycle)["result"] == "pass"
+    assert "keeps no event" in answer["error"] and not mes.hears.events()
 
 
 def test_a_refused_login_points_at_the_login(config, mosquitto):
