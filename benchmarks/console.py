@@ -32,7 +32,7 @@ window.shown = {};
 new MutationObserver(() => {
   const key = ["aside h2", "#stage h2"].map((each) => document.querySelector(each)?.textContent).join("/");
   requestAnimationFrame(() => (shown[key] ??= Date.now()));
-}).observe(document.getElementById("live"), { childList: true });
+}).observe(document.getElementById("live"), { childList: true, characterData: true, subtree: true });
 """
 
 

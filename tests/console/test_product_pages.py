@@ -12,6 +12,7 @@ from prego_edge.core.graph.stated import StatedRules, StatedStep
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.system.yamlfile import YamlFile
 from prego_export.labels import read_recordings
+from tests.support.broker_fixtures import wait_until
 from tests.support.colour_fixtures import STEPS, write_colour_bundle
 from tests.support.programs import replay
 
@@ -69,6 +70,7 @@ def test_a_phones_video_is_marked_by_keyboard_through_reloads(product, builds, t
     tab.dispatch_event("h1", "drop", {"dataTransfer": dropped})
     tab.get_by_role("link", name="Mark the first video").click()
 
+    expect(tab.locator("video")).to_be_visible()
     expect(tab.locator("video")).to_have_js_property("videoHeight", 160)
     keys(tab, *["ArrowRight"] * 5, "s", "Shift+ArrowRight", "s")
     tab.reload()
@@ -131,6 +133,31 @@ def test_each_edit_of_a_rule_shows_its_effect(product, builds, tab):
     expect(effect).to_contain_text("With one step left out, 9 of 12 raise an alarm (before: 12).")
     assert (stated(product)["cover"], stated(product)["label"].optional) == (StatedStep(), True)
     assert "# drawing 12" in (product.folder / "procedure.yaml").read_text()
+
+
+def test_a_slow_or_failing_network_loses_no_edit(product, builds, tab):
+    def held(pattern):
+        routes = []
+        tab.route(pattern, lambda route: routes.append(route), times=1)
+        return lambda: wait_until(lambda: tab.evaluate("0") or routes)[0]
+
+    product.add_marked(dict(list(builds.items())[:2]))
+    script = held("**/product.js")
+    tab.goto(f"{product.url}/rules", wait_until="commit")
+    expect(tab.locator(".diagram")).to_be_attached()
+    expect(tab.get_by_label("base at any time")).to_be_hidden()
+    script().continue_()
+
+    drawing = held("**/rules")
+    tab.get_by_label("label by a tool").check()
+    stale, edit = drawing(), held("**/steps")
+    tab.get_by_label("cover by a tool").check()
+    stale.continue_()
+    second, drawing = edit(), held("**/rules")
+    assert tab.get_by_label("cover by a tool").is_checked()
+    second.continue_()
+    drawing().abort()
+    expect(tab.get_by_label("Reset cover")).to_be_visible()
 
 
 def test_changes_between_revisions_are_told_in_words():

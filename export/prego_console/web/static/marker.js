@@ -167,16 +167,19 @@ const KEYS = {
   Enter: save,
 };
 
+/** Without a picture, a mark would be made blind. */
+const press = (key, event) => (element("picture").hidden && key !== "Enter") || KEYS[key](event);
+
 document.addEventListener("keydown", (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const isOthers = event.target.closest("input, dialog") || (key === "Enter" && event.target.matches("a, button, select"));
   const isChoosing = event.target.matches("#marks select") && key.startsWith("Arrow");
   if (!(key in KEYS) || isOthers || isChoosing || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
   event.preventDefault();
-  if (!event.repeat || key in REPEATING) KEYS[key](event);
+  if (!event.repeat || key in REPEATING) press(key, event);
 });
 for (const button of document.querySelectorAll("[data-key]")) {
-  button.onclick = (event) => (event.detail && button.blur(), KEYS[button.dataset.key](event));
+  button.onclick = (event) => (event.detail && button.blur(), press(button.dataset.key, event));
 }
 coming.onchange = () => coming.blur();
 element("discard").onclick = () => (drafts.drop(draftKey), location.reload());

@@ -1,4 +1,4 @@
-/** Make `old` like `fresh`, changing only what differs, so that focus and typing go on. Scripts fill a `data-own`. */
+/** Make `old` like `fresh`, changing only what differs, so that a click or typing goes on. Scripts fill a `data-own`. */
 export function morph(old, fresh) {
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) return old.data === fresh.data || (old.data = fresh.data);

@@ -7,17 +7,29 @@ import { upload } from "./upload.js";
 const POLL = 1000; // ms, while the console works
 const main = document.querySelector("main");
 const draftKey = (field) => `${location.pathname}#${field.id}`;
-let queue = Promise.resolve(), polling;
+let queue = Promise.resolve(), waiting = 0, polling;
 
 /** One request at a time, so that no older drawing replaces a newer one. */
-const inTurn = (work) => (queue = queue.then(work, work));
+function inTurn(work) {
+  waiting++;
+  return (queue = queue.then(() => (waiting--, work())).catch(reportError));
+}
 
+/** It is left to the last in the queue: an earlier drawing would undo a tick that is still to be sent. */
 async function redraw() {
+  if (waiting) return;
   const answer = await fetch(location.href).catch(() => null);
   if (answer?.status === 401) return location.reload();
-  const html = answer?.ok && (await answer.text());
-  if (html) morph(main, new DOMParser().parseFromString(html, "text/html").querySelector("main"));
+  const html = answer?.ok && (await answer.text().catch(() => null));
+  if (waiting) return;
+  if (!html) return redrawSoon();
+  morph(main, new DOMParser().parseFromString(html, "text/html").querySelector("main"));
   settle();
+}
+
+function redrawSoon() {
+  clearTimeout(polling);
+  polling = setTimeout(() => inTurn(redraw), POLL);
 }
 
 function settle() {
@@ -31,8 +43,7 @@ function settle() {
   const focused = document.activeElement;
   const isIdle = focused === document.body || focused.matches("[type=file], #pasted:placeholder-shown");
   if (isIdle) main.querySelector("#go, #signer")?.focus({ preventScroll: true });
-  clearTimeout(polling);
-  if ("busy" in main.dataset) polling = setTimeout(() => inTurn(redraw), POLL);
+  if ("busy" in main.dataset) redrawSoon();
 }
 
 /** `fields` are those whose text is being sent. Their drafts go once it is saved, unless typing went on. */
@@ -114,7 +125,5 @@ document.addEventListener("drop", (event) => {
   if (chooser) addFiles(event.dataTransfer.files, chooser);
 });
 
-// Typing may have begun before this script was there.
-for (const field of main.querySelectorAll("[data-keep]")) if (field.value !== field.defaultValue) drafts.set(draftKey(field), field.value);
 settle();
 for (const field of main.querySelectorAll("[data-step] [data-keep]")) if (field.value !== field.defaultValue) saveField(field);

@@ -1,19 +1,19 @@
+import { morph } from "./morph.js";
+
 const SILENT_AFTER = 3500; // ms; the console sends a sign of life every second
+
+// A page is hidden until its script runs, since a click or a key before that would be lost.
+document.body.classList.remove("loading");
+document.querySelector("[autofocus]")?.focus();
 
 /** Keep `element` as the console draws it, and show the page's `lost` template whenever that cannot be done. */
 export function keepLive(element, onChange = () => {}) {
   const lost = document.getElementById("lost").innerHTML;
-  let source, heard = performance.now(), drawn = [];
+  let source, heard = performance.now();
 
-  // Only what differs is replaced, so that a button does not vanish under a finger.
   function draw(html) {
-    const template = document.createElement("template");
-    template.innerHTML = html;
-    const parts = [...template.content.children];
-    const texts = parts.map((part) => part.outerHTML);
-    if (parts.length !== drawn.length) element.replaceChildren(...parts);
-    else parts.forEach((part, at) => texts[at] === drawn[at] || element.children[at].replaceWith(part));
-    drawn = texts;
+    // In a document of its own, the copy fetches no pictures.
+    morph(element, Object.assign(new DOMParser().parseFromString("", "text/html").importNode(element), { innerHTML: html }));
     onChange();
   }
 
