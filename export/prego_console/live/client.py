@@ -40,6 +40,7 @@ class Client(ABC):
         self._thread = threading.Thread(target=self._stay_connected, name=self.part, daemon=True)
 
     def start(self) -> None:
+        self.floor.report(self.part, "The console has not reached the broker yet.")
         self._thread.start()
 
     def wake(self) -> None:
@@ -89,7 +90,8 @@ class Client(ABC):
                     if received.refusal:
                         raise PregoError(f"it refuses the subscription ({received.refusal})")
                     asked.remove(received.mid)
-                    self.floor.report(self.part, None)
+                    if not asked:
+                        self.floor.report(self.part, None)
             with suppress(BlockingIOError):
                 self._alarm.recv(4096)
             self.tend(connection)

@@ -118,7 +118,7 @@ class Station:
 class Floor:
     def __init__(self) -> None:
         self.stations: dict[str, Station] = {}
-        self.faults: dict[str, str] = {"broker": "The console has not reached the broker yet."}
+        self.faults: dict[str, str] = {}
         self._watchers: dict[str, tuple[Callable[[], object], ...]] = {}
         self._adding = threading.Lock()
 

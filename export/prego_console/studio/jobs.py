@@ -22,6 +22,7 @@ MOST_LINES = 200
 INTERRUPTED = "The console was stopped meanwhile."
 
 Kind = Literal["label", "teach", "check", "compare"]
+WRITING: tuple[Kind, ...] = ("teach", "check")  # as they end, they replace the bundle and procedure.yaml
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ class Jobs:
             self._pool.submit(self._run, product, job, work)
 
     def close(self) -> None:
-        for job in self._latest.values():
+        for job in list(self._latest.values()):
             job.cancel()
         self._pool.shutdown()
 
@@ -112,8 +113,9 @@ class Jobs:
             if not isinstance(error, PregoError | OSError):
                 log.exception("%s of %s failed", job.kind, product.name)
             job.error, job.state = str(error), "failed"
-        if self._latest[product] is job:
-            _record(product, job)
+        with self._starting:  # or this record could replace that of the next job
+            if self._latest[product] is job:
+                _record(product, job)
 
 
 def _record(product: Product, job: Job) -> None:

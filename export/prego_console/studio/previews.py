@@ -5,6 +5,7 @@ process makes it: a file that crashes the decoder must not stop the recording of
 """
 
 import sys
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -26,13 +27,14 @@ SAMPLING = Preview(RATE, 854, 854)
 
 class Previews:
     def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(1, "previews")
+        self._pool, self._starting = ThreadPoolExecutor(1, "previews"), threading.Lock()
         self._made: dict[Path, tuple[Child, Future[str]]] = {}
 
     def prepare(self, video: Path) -> Path:
-        if not (file := preview_file(video)).exists() and file not in self._made:
-            child = Child(__name__, video, file)
-            self._made[file] = child, self._pool.submit(child.run)
+        with self._starting:
+            if not (file := preview_file(video)).exists() and file not in self._made:
+                child = Child(__name__, video, file)
+                self._made[file] = child, self._pool.submit(child.run)
         return file
 
     def get(self, video: Path) -> Path | None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from prego_console.studio.alarms import Alarm, AlarmSource, LastComparison, last_comparison
 from prego_console.studio.approved import ApprovedBundle, approved_bundles
-from prego_console.studio.jobs import Job
+from prego_console.studio.jobs import WRITING, Job
 from prego_console.studio.procedure import current_rules
 from prego_console.studio.product import Product
 from prego_console.studio.teaching import Taught, last_taught
@@ -30,6 +30,11 @@ class Standing:
     folder: Path  # the console's
     source: AlarmSource
     job: Job | None  # as it was before any file was read: the files are then at least as far as the job
+
+    @property
+    def is_being_written(self) -> bool:
+        """Whether a job may replace the bundle's files at any moment."""
+        return bool(self.job and self.job.is_active and self.job.kind in WRITING)
 
     @cached_property
     def videos(self) -> list[Video]:

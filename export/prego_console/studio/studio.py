@@ -5,7 +5,7 @@ from pathlib import Path
 
 from prego_console.studio.alarms import AlarmSource, compare
 from prego_console.studio.approved import ApprovedBundle, approve
-from prego_console.studio.jobs import Job, Jobs, Kind
+from prego_console.studio.jobs import WRITING, Job, Jobs, Kind
 from prego_console.studio.previews import Previews
 from prego_console.studio.procedure import Edit, apply_edit, effect
 from prego_console.studio.product import Product
@@ -28,7 +28,7 @@ class Studio:
     def edit(self, product: Product, edit: Edit) -> list[str]:
         """Returns the edit's effect."""
         with self.writing:
-            self.jobs.refuse_if_busy(product, ("teach", "check"))  # they write procedure.yaml as they end
+            self.jobs.refuse_if_busy(product, WRITING)
             before = self.standing(product).rules
             after = apply_edit(product, before, edit)
         return effect(before, after) if before.revision != after.revision else []

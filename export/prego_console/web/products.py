@@ -107,7 +107,7 @@ def rules_page(request: Request, console: TheConsole, product: TheProduct) -> Re
 @router.get("/products/{name}/report")
 def report_page(request: Request, console: TheConsole, product: TheProduct) -> Response:
     standing, shown = console.studio.standing(product), dict[str, Any](rules=None)
-    if standing.taught and not standing.taught.changed:
+    if not standing.is_being_written and standing.taught and not standing.taught.changed:
         bundle, old = Bundle.open(product.bundle), standing.predecessor
         rules, steps = load_rules(bundle), bundle.read(SPEC, RecognizerSpec).steps
         shown = {
