@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
@@ -10,7 +11,10 @@ from playwright.sync_api import expect
 
 from prego_console.history.database import open_database
 from prego_console.history.logins import Logins
+from prego_console.live.floor import SILENT_AFTER
+from prego_console.web.stations import HEARTBEAT
 from prego_edge.bundle import PROCEDURE, Bundle, writing_bundle
+from prego_edge.system.clock import timestamp
 from tests.support.broker_fixtures import wait_until
 from tests.support.colour_fixtures import STEPS, WITHOUT_WHEEL
 from tests.support.console_fixtures import ColourCamera
@@ -36,9 +40,10 @@ def station(daemon, camera, colour_bundle, tmp_path):
 
 
 def scan(tab, serial):
-    for key in serial:  # Playwright's `type` sends no key events for letters that a US keyboard lacks
-        tab.dispatch_event("body", "keydown", {"key": key}) if not key.isascii() else tab.keyboard.type(key)
-    tab.keyboard.press("Enter")
+    """Its keys bear one time, as a scanner's nearly do, however slowly the test sends them."""
+    keyboard, now = tab.context.new_cdp_session(tab), time.time()
+    for key in (*serial, "Enter"):
+        keyboard.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": key, "timestamp": now})
     expect(tab.locator("aside h2")).to_have_text(serial)
 
 
@@ -61,7 +66,8 @@ def test_an_operator_builds_and_overrides_and_an_engineer_looks_the_unit_up(
     subprocess.run(adding, input="ola's password\n" * 2, text=True, check=True, start_new_session=True)
     Logins(open_database(running.folder)).add("kim", "engineer", "kim's password")
     tab.add_init_script(SPEECH)
-    tab.goto(f"{running.start().url}/stations/st1")
+    running.start().wait_connected(login=("kim", "kim's password"))
+    tab.goto(f"{running.url}/stations/st1")
     log_in(tab, "ola")
     expect(stage).to_contain_text("Ready for the next unit")
     tab.get_by_label("Speak alarms").check()
@@ -112,6 +118,11 @@ def test_an_operator_builds_and_overrides_and_an_engineer_looks_the_unit_up(
 
 
 def test_the_page_says_not_checking_when_any_link_is_lost(tab, console, station, mes, mosquitto):
+    def wait_for_a_new_status():
+        """One that waited in a buffer does not show that its connection has outlasted the stop."""
+        now = timestamp()
+        mes.hears.next("status", lambda status: status["time"] > now, checking=True)
+
     station.start()
     running, headline = console().start(), tab.locator("#stage h2")
     tab.goto(f"{running.url}/stations/st1")
@@ -121,10 +132,12 @@ def test_the_page_says_not_checking_when_any_link_is_lost(tab, console, station,
         expect(headline).to_have_text("Pass")
         process.send_signal(signal.SIGSTOP)  # so that no connection is closed
         try:
-            expect(headline).to_have_text("Not checking", timeout=10_000)
+            expect(headline).to_have_text("Not checking")
         finally:
             process.send_signal(signal.SIGCONT)
+        wait_for_a_new_status()
         expect(headline).to_have_text("base")
+    assert SILENT_AFTER + HEARTBEAT < 10
 
 
 def test_an_engineer_reviews_a_shadow_trial(tab, console, station, mes):

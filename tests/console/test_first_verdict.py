@@ -31,7 +31,7 @@ def mark_while_it_plays(tab, marks):
             tab.keyboard.press(key)
 
 
-def test_five_videos_become_a_running_station(brief_teaching, tab, console, daemon, builds, tmp_path):
+def test_five_videos_become_a_running_station(teaching_gate, tab, console, daemon, mes, builds, tmp_path):
     def enter(name):
         expect(tab.locator("#go")).to_have_text(name, timeout=LONG)
         expect(tab.locator("#go")).to_be_focused()
@@ -64,11 +64,14 @@ def test_five_videos_become_a_running_station(brief_teaching, tab, console, daem
         expect(tab.locator("#bars > div")).to_have_text(list(order))
         tab.keyboard.press("Enter")
 
+    teaching_gate.touch()
     enter("Teach")
     expect(tab.get_by_role("button", name="Cancel")).to_be_visible()
     address = tab.url
     tab.goto("about:blank")
     tab.goto(address)
+    expect(tab.get_by_role("button", name="Cancel")).to_be_visible()
+    teaching_gate.unlink()
     expect(tab.locator("#log")).to_contain_text("Reading the runs: done", timeout=LONG)
     enter("Read the report")
     expect(tab.frame_locator("iframe").locator("body")).to_contain_text("4 steps · 5 correct runs")
@@ -82,7 +85,7 @@ def test_five_videos_become_a_running_station(brief_teaching, tab, console, daem
         expect(tab.get_by_role("row", name="st1")).to_contain_text("Runs this bundle", timeout=LONG)
         tab.get_by_role("link", name="st1").click()
         expect(tab.locator("#stage")).to_contain_text("Fit the base.", timeout=LONG)
-        show(camera, STEPS)
+        show(camera, STEPS, mes)
         expect(tab.locator("#stage h2")).to_have_text("Pass")
 
     assert effort == {"clicks": 4, "keys": 29}

@@ -42,7 +42,7 @@ def test_no_bundle_is_approved_unseen_by_a_reviewed_alarm(product, builds, daemo
 
     def alarm_of(serial):
         mes.do("start", serial=serial)
-        show(camera, WITHOUT_WHEEL[:2])
+        show(camera, WITHOUT_WHEEL[:2], mes)
         mes.do("end")
         (attempt,) = running.wait_for_unit(serial, "fail")["attempts"]
         wait_until(lambda: running.wait_for_unit(serial, "fail")["attempts"][0]["alarms"][0]["clip"])

@@ -137,18 +137,21 @@ def test_a_full_disk_loses_nothing_and_the_work_goes_on_after(resize_disk, conso
     tab.reload()
     wait_until(lambda: b"Round side down." in product.files()["procedure.yaml"])
     assert product.upload(last.name, content)[0] == 200
-    assert not drafts(product)
+    wait_until(lambda: not drafts(product))
 
 
-def test_a_teaching_that_does_not_finish_says_why(product, builds, tab):
+def test_a_teaching_that_does_not_finish_says_why(teaching_gate, product, builds, tab):
     def teach():
         tab.get_by_role("button", name="Teach").click()
-        return wait_until(psutil.Process(product.console.process.pid).children)[0]
+        expect(tab.get_by_role("button", name="Cancel")).to_be_visible()
+        children = psutil.Process(product.console.process.pid).children
+        return wait_until(lambda: next((each for each in children() if "teach" in each.cmdline()), None))
 
     product.add_marked(builds)
     (product.folder / "lost.csv").write_text("start,end,step\n1,2,base\n")
     before, said = product.files(), tab.locator("#next")
     tab.goto(product.url)
+    teaching_gate.touch()
 
     child = teach()
     status, message = product.ask("PATCH", "steps", {"step": "base", "changes": {"optional": True}})
@@ -160,8 +163,10 @@ def test_a_teaching_that_does_not_finish_says_why(product, builds, tab):
     teach().send_signal(signal.SIGKILL)
     expect(said).to_contain_text("Teaching failed. It was killed. Most likely")
     teach()
+    teaching_gate.unlink()
     expect(said).to_contain_text("Teaching failed. lost.csv: its video is missing", timeout=120_000)
 
+    teaching_gate.touch()
     child = teach()
     product.console.kill()
     child.kill()

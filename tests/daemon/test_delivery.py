@@ -68,7 +68,7 @@ def test_a_stalled_network_and_then_a_reset_lose_nothing(sender, mosquitto, prox
     station.wait_for(depth=0)
     proxy.stalled = True
     station.send("step", "verdict")
-    time.sleep(3)
+    wait_until(lambda: not station.mqtt.status().connected)
     assert station.outbox.status().depth == 2
     proxy.resets_after_connack, proxy.stalled = 1, False
 

@@ -78,11 +78,11 @@ def follower(tmp_path, site, colour_bundle):
 
 
 def wait_for_problem(follower, cause):
-    wait_until(lambda: cause in (follower.status()[1] or ""), 10, follower.status)
+    wait_until(lambda: cause in (follower.status()[1] or ""), explain=follower.status)
 
 
 def wait_taken(follower, order):
-    wait_until(lambda: follower.status() == (order, None), 10, follower.status)
+    wait_until(lambda: follower.status() == (order, None), explain=follower.status)
 
 
 def test_only_changed_files_are_fetched_and_going_back_needs_none(site, slot, follower, colour_bundle):

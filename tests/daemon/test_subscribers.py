@@ -27,11 +27,14 @@ def test_watch_and_the_python_example_show_a_mistake_and_its_verdict(
     daemon(idle_clip).start()
     wait_until(lambda: "st1 checking" in lines() and "checking" in screen() and "connected" in example())
     mes.do("reset")
-    cycle = mes.build("SN-7", WITHOUT_WHEEL)
+    cycle = mes.do("start", serial="SN-7")["cycle"]
+    mes.steps(WITHOUT_WHEEL[0])
+    wait_until(lambda: "SN-7: 1 done, 3 ahead, next: wheel" in lines())  # only the latest progress is sent
+    mes.steps(*WITHOUT_WHEEL[1:])
+    mes.do("end")
     message = mes.hears.wait_for("mistake", cycle=cycle)["message"]
 
     wait_until(lambda: "SN-7: fail" in lines() and "SN-7: fail" in screen() and "SN-7 fail" in example())
-    assert "SN-7: 1 done, 3 ahead, next: wheel" in lines()
     assert "Last verdict" in screen()
     assert all(output().count(message) >= 1 for output in (lines, screen, example))
 

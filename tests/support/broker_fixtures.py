@@ -8,8 +8,13 @@ import subprocess
 import threading
 import time
 import uuid
+from contextlib import suppress
+from functools import cache
+from itertools import cycle
 
 import pytest
+
+PORTS_A_BLOCK = 250
 
 
 def wait_until(condition, timeout=60, explain=lambda: ""):
@@ -22,9 +27,22 @@ def wait_until(condition, timeout=60, explain=lambda: ""):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free: the kernel hands out only higher ones, and each process has a block to itself."""
+    for port in _own_ports():
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+
+
+@cache
+def _own_ports():
+    def ports(claim, first):  # the block is ours for as long as `claim` is open
+        yield from cycle(range(first + 1, first + PORTS_A_BLOCK))
+
+    for first in range(20_000, 32_000, PORTS_A_BLOCK):
+        with suppress(OSError):
+            return ports(socket.create_server(("127.0.0.1", first)), first)
+    raise AssertionError("every block of ports is taken")
 
 
 def is_listening(port):

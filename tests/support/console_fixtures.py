@@ -71,8 +71,10 @@ class ConsoleProcess:
         assert status in (200, 404), body
         return json.loads(body) if status == 200 else None
 
-    def wait_connected(self):
-        wait_until(lambda: "prego_console_faults 0" in self.request("/metrics")[1], explain=self.log)
+    def wait_connected(self, login=None):
+        wait_until(
+            lambda: "prego_console_faults 0" in self.request("/metrics", login=login)[1], explain=self.log
+        )
         return self
 
     def wait_for_unit(self, serial, result):

@@ -8,14 +8,17 @@ from urllib.parse import urlencode
 
 import pytest
 
+from prego_export.folders import visible_files
 from tests.support.colour_fixtures import STEPS, write_colour_clip
 
 STEP_SECONDS, REST_SECONDS = 1.4, 1.0
 SWAPPED = ("base", "cover", "wheel", "label")
 BRIEF_TEACHING = """
-import sys
+import os, sys, time
 
 if "teach" in sys.argv:
+    while os.path.exists({gate!r}):
+        time.sleep(0.05)
     from prego_export.onnx import export
 
     export.COMPARED_FRAMES = export.FEW_FRAMES = 50
@@ -28,10 +31,13 @@ def scenes_of(order):
     return [rest, *(scene for step in order for scene in ((step, STEP_SECONDS), rest))]
 
 
-def show(camera, order):
+def show(camera, order, mes):
+    """At the pace of the builds, or more slowly if the station is slow to see a step."""
     for scene, seconds in scenes_of(order):
-        camera.scene = scene
+        camera.scene, heard = scene, len(mes.hears.messages)
         time.sleep(seconds)
+        if scene != "idle":
+            mes.hears.wait_for("step", step=scene, after=heard)
 
 
 def marks_of(order):
@@ -54,11 +60,13 @@ def builds(tmp_path_factory):
 
 
 @pytest.fixture
-def brief_teaching(tmp_path, monkeypatch):
-    """Where a console starts `teach`, that trains and compares for no longer than colours need."""
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site" / "sitecustomize.py").write_text(BRIEF_TEACHING)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+def teaching_gate(tmp_path, monkeypatch):
+    """A file. Where a console starts `teach`, that waits while it exists, and trains only as colours need."""
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text(BRIEF_TEACHING.format(gate=str(site / "gate")))
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    yield site / "gate"
+    (site / "gate").unlink(missing_ok=True)
 
 
 class OpenProduct:
@@ -91,9 +99,8 @@ class OpenProduct:
 
     def files(self):
         """All that a person put there, with its content."""
-        files = (file for file in self.folder.rglob("*") if file.is_file() and not file.is_symlink())
-        named = {file.relative_to(self.folder).as_posix(): file for file in files}
-        return {name: file.read_bytes() for name, file in named.items() if not name.startswith(".")}
+        files = (file for file in visible_files(self.folder) if not file.is_symlink())
+        return {file.relative_to(self.folder).as_posix(): file.read_bytes() for file in files}
 
 
 def answer_to(connection):
