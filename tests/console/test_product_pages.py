@@ -1,6 +1,8 @@
 """Marking steps and editing rules in Chromium. What is saved is read back as `prego-export` reads it."""
 
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -11,10 +13,12 @@ from prego_edge.core.graph.rules import Rules
 from prego_edge.core.graph.stated import StatedRules, StatedStep
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.system.yamlfile import YamlFile
+from prego_export.labelling.proposal import Proposal, proposal_file
 from prego_export.labels import read_recordings
 from tests.support.broker_fixtures import wait_until
 from tests.support.colour_fixtures import STEPS, write_colour_bundle
 from tests.support.programs import replay
+from tests.support.studio_fixtures import marks_of
 
 MARKUP = "<img src=x> 车轮, 'a'"
 
@@ -98,6 +102,25 @@ def test_a_phones_video_is_marked_by_keyboard_through_reloads(product, builds, t
     assert recording.boxes == (pytest.approx((0.25, 0.5, 0.5, 0.4), abs=0.01), None, None)
     assert recording.parts == (pytest.approx((0.3, 0.6, 0.2, 0.1), abs=0.01), None, None)
     assert stated(product)["cover"].instruction == "Until it clicks."
+
+
+def test_no_proposal_that_lacks_a_step_is_accepted_unseen(product, builds, tab):
+    (first, *others), twice = builds, ("base", "wheel", "wheel", "cover")
+    product.add_marked({first: twice})
+    proposals = [
+        Proposal(steps=marks_of(twice)),
+        Proposal(steps=marks_of(twice[:2] + twice[3:])),  # as if from another labelled run
+        Proposal(steps=marks_of(twice[1:]), missing=["base"]),
+    ]
+    for video, proposal in zip(others, proposals, strict=False):
+        proposal_file(Path(shutil.copy(video, product.folder))).write_text(proposal.model_dump_json())
+    (product.folder / "IMG_3.csv").write_text(proposals[-1].as_csv())
+    tab.goto(product.url)
+    tab.get_by_role("button", name="Accept the 1 without doubts").click()
+    tab.get_by_role("link", name="Check 2 proposals").click()
+    tab.get_by_role("button", name="Accept").click()
+    expect(tab.get_by_role("dialog")).to_contain_text("This build lacks some of the 2 “wheel”")
+    assert [file.stem for file in sorted(product.folder.glob("*.csv"))] == ["IMG_0", "IMG_1", "IMG_3"]
 
 
 def test_each_edit_of_a_rule_shows_its_effect(product, builds, tab):

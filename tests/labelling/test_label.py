@@ -1,5 +1,6 @@
 """`prego-export label` on synthetic builds of the cart. Every step leaves a part, but for wiping."""
 
+import csv
 import json
 import shutil
 from dataclasses import replace
@@ -60,8 +61,8 @@ def test_a_run_in_another_order_gets_its_steps_times_and_boxes(accepted):
 
 def test_a_step_that_is_skipped_or_only_mimed_is_not_forced_onto_a_run(accepted):
     folder, _, _, printed = accepted
-    names = saved(folder, "lacking").run.names
-    assert list(names) == ["place-base", "right-wheel", "screw", "screw", "close-lid"]
+    rows = csv.DictReader((folder / "lacking.csv").read_text().splitlines())
+    assert [row["step"] for row in rows] == ["place-base", "right-wheel", "screw", "screw", "close-lid"]
     assert "Not found: red-wire, left-wheel, wipe." in printed
 
 
@@ -105,6 +106,24 @@ def test_a_video_that_a_label_studio_project_leaves_out_has_no_labels(folder):
     (folder / "project-1.json").write_text(json.dumps([{"id": 1, "data": {"video": "/upload/1/a.mp4"}}]))
     shutil.copy(folder / "a.mp4", folder / "b.mp4")
     assert read_partly_labelled(folder)[1] == [folder / "b.mp4"]
+
+
+def test_an_accepted_run_that_lacks_a_step_teaches_nothing_until_a_person_has_looked(folder):
+    def accept(name, steps, *missing):
+        shutil.copy(folder / "a.mp4", folder / f"{name}.mp4")
+        rows = [ProposedStep(step=step, start=3 * n, end=3 * n + 2.5) for n, step in enumerate(steps)]
+        (folder / f"{name}.csv").write_text(Proposal(steps=rows, missing=missing).as_csv())
+
+    accept("b", ORDER[1:], ORDER[0])
+    accept("mended", ORDER, ORDER[0])
+    accept("GX010001", ORDER[:3], *ORDER[3:])
+    accept("GX020001", ORDER[3:], *ORDER[:3])
+    warnings = []
+    names = [each.run.run for each in read_recordings(folder, warn=warnings.append)]
+    assert names == ["GX010001", "GX020001", "a", "mended"]
+    assert f"b.csv:{len(ORDER)}: this run is left out, since it lacks {ORDER[0]};" in warnings[0]
+    accept("b", ORDER[1:])
+    assert len(read_recordings(folder)) == 5
 
 
 def test_accepted_labels_read_back_whatever_the_steps_are_named(folder):

@@ -43,11 +43,6 @@ class StepRule:
     most: int
     runs: int  # that have it
 
-    @property
-    def is_expected(self) -> bool:
-        """In every video of a correct build."""
-        return self.least > 0 and not self.stated.tool
-
 
 def current_rules(product: Product, videos: Sequence[Video]) -> Rules:
     runs = join_runs([video.run for video in videos if video.state == "marked"])

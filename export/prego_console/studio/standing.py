@@ -1,5 +1,6 @@
 """Where a product stands, and what is to be done next."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Literal
 from prego_console.studio.alarms import Alarm, AlarmSource, LastComparison, last_comparison
 from prego_console.studio.approved import ApprovedBundle, approved_bundles
 from prego_console.studio.jobs import WRITING, Job
-from prego_console.studio.procedure import current_rules
+from prego_console.studio.procedure import StepRule, current_rules, step_rules
 from prego_console.studio.product import Product
 from prego_console.studio.teaching import Taught, last_taught
 from prego_console.studio.videos import Video, read_videos
@@ -68,6 +69,28 @@ class Standing:
     @property
     def procedure(self) -> Procedure:
         return self.rules.procedures[UNNAMED]
+
+    @cached_property
+    def steps(self) -> list[StepRule]:
+        return step_rules(self.procedure)
+
+    def expected(self, video: Video) -> Counter[str]:
+        """The steps that it should show: those that the rules need, or that all the other builds have."""
+        others = [each.counts for each in self.having("marked") if each.path != video.path]
+        added = {step for clip in self.clips for step in clip.counts}.difference(*others)
+        return +Counter(
+            {
+                rule.step: max(rule.least, min((each[rule.step] for each in others), default=0))
+                for rule in self.steps
+                if not (rule.stated.tool or rule.stated.optional or rule.stated.retired or rule.step in added)
+            }
+        )
+
+    @cached_property
+    def sure(self) -> list[Video]:
+        """The proposals that may be accepted unseen. One that lacks a step would make that step optional."""
+        proposed = self.having("proposed")
+        return [each for each in proposed if not each.doubt_count and self.expected(each) <= each.counts]
 
     @cached_property
     def questions(self) -> list[Question]:

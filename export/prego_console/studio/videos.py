@@ -1,9 +1,10 @@
 """A product's videos, each with its marks: those of its label file, or else those that were proposed."""
 
 import csv
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -47,6 +48,10 @@ class Video:
     def doubt_count(self) -> int:
         return len(self.doubts) + sum(bool(mark.doubt) for mark in self.marks)
 
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(mark.step for mark in self.marks)
+
     @property
     def run(self) -> Run:
         return Run(self.path.stem, tuple(RunStep(mark.step, mark.start, mark.end) for mark in self.marks))
@@ -64,9 +69,10 @@ def read_video(product: Product, file: Path, pairing: Pairing | None = None) -> 
         video = replace(video, duration=_duration(file, fingerprint(file)))
         if has_labels(file, pairing) and (labels := pairing.label_file(file) or pairing.project_export(file)):
             video = replace(video, labels=labels)
-            if not (marks := _tidied(read_labels(labels, file, video.duration), video)):
+            if not (marks := _tidied(rows := read_labels(labels, file, video.duration), video)):
                 raise PregoError(f"{labels.name} marks no step.")
-            return replace(video, state="marked", marks=marks)
+            lacking = [f"Not found: {row.not_found}." for row in rows if row.not_found]
+            return replace(video, state="proposed" if lacking else "marked", marks=marks, doubts=lacking)
     except PregoError as error:
         return replace(video, state="faulty", doubts=[product.in_words(str(error))])
     try:

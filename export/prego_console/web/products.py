@@ -10,7 +10,6 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from fastapi.responses import FileResponse
 
 from prego_console.studio.changes import changes
-from prego_console.studio.procedure import step_rules
 from prego_console.studio.product import Product, products
 from prego_console.studio.standing import Standing
 from prego_console.studio.videos import Video, read_video, read_videos
@@ -72,17 +71,17 @@ def videos_page(request: Request, console: TheConsole, product: TheProduct) -> R
     standing = console.studio.standing(product)
     for video in (*standing.having("bare", "proposed"), *standing.unmarked_clips):
         console.studio.previews.prepare(video.path)
-    shown = {"steps": step_rules(standing.procedure), "mistakes": read_videos(product, STAGED_MISTAKES)}
+    shown = {"steps": standing.steps, "mistakes": read_videos(product, STAGED_MISTAKES)}
     return _product_page(request, "product_videos", standing, **shown)
 
 
 @router.get("/products/{name}/marks")
 def marks_page(request: Request, console: TheConsole, product: TheProduct, video: TheVideo) -> Response:
     standing = console.studio.standing(product)
-    rules, is_clip = step_rules(standing.procedure), video.path.parent != product.folder
-    names = standing.procedure.steps
+    rules, is_clip = standing.steps, video.path.parent != product.folder
+    names, expected = standing.procedure.steps, {} if is_clip else standing.expected(video)
     steps = [
-        {"name": rule.step, "colour": colour(names, rule.step), "expected": rule.is_expected and not is_clip}
+        {"name": rule.step, "colour": colour(names, rule.step), "expected": expected.get(rule.step, 0)}
         for rule in (sorted(rules, key=lambda rule: rule.runs > 0) if is_clip else rules)
         if not rule.stated.retired
     ]
@@ -99,7 +98,7 @@ def preview(console: TheConsole, video: TheVideo) -> Response:
 @router.get("/products/{name}/rules")
 def rules_page(request: Request, console: TheConsole, product: TheProduct) -> Response:
     standing = console.studio.standing(product)
-    steps = step_rules(standing.procedure)
+    steps = standing.steps
     drawn = diagram.lay_out(standing.procedure.graph()) if steps else None
     return _product_page(request, "product_rules", standing, steps=steps, diagram=drawn, layout=diagram)
 

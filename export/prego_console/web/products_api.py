@@ -88,9 +88,8 @@ def set_marks(
 @router.post("/{name}/accept", status_code=204)
 def accept_sure_proposals(console: TheConsole, product: TheProduct) -> None:
     with console.studio.writing:
-        for video in console.studio.standing(product).having("proposed"):
-            if not video.doubt_count:
-                save_marks(product, video, video.marks)
+        for video in console.studio.standing(product).sure:
+            save_marks(product, video, video.marks)
 
 
 @router.post("/{name}/steps")

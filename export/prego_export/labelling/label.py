@@ -30,13 +30,16 @@ def label_folder(folder: Path, backbone: str, *, accept: bool) -> None:
             pass
     for each in labelled:
         _duration(each.video)
-    saved = []
+    saved, lacking = [], 0
     for examples, durations in products.items():
         for video, proposal in propose(examples, durations, backbone).items():
             saved.append(_save(video, proposal, accept))
+            lacking += saved[-1] and bool(proposal.missing)
             _show(video.relative_to(folder), proposal)
     if accept:
         print(f"Saved {counted(sum(saved), 'label file')}. Check the rows with a doubt, then teach.")
+        if lacking:
+            print(f"{lacking} of them name a step under not_found. Teaching leaves out a run that lacks one.")
     else:
         print(f"Saved {counted(sum(saved), 'proposal')} as NAME.proposed.json. --accept makes label files.")
 

@@ -29,13 +29,14 @@ class Proposal(StrictModel):
         return [*lacking, *self.doubts]
 
     def as_csv(self) -> str:
-        """The remarks go into the last row's doubt, so that accepting loses none."""
+        """What holds for the whole video goes into the last row, so that accepting loses nothing."""
         text = io.StringIO()
         table = csv.writer(text, lineterminator="\n")
-        table.writerow(("start", "end", "step", "x", "y", "width", "height", "doubt"))
+        table.writerow(("start", "end", "step", "x", "y", "width", "height", "doubt", "not_found"))
         for each in self.steps:
-            doubts = filter(None, [each.doubt, *(self.remarks if each is self.steps[-1] else ())])
-            table.writerow((each.start, each.end, each.step, *(each.box or [""] * 4), " ".join(doubts)))
+            doubts, missing = (self.doubts, self.missing) if each is self.steps[-1] else ((), ())
+            remarks = " ".join(filter(None, [each.doubt, *doubts])), ", ".join(missing)
+            table.writerow((each.start, each.end, each.step, *(each.box or [""] * 4), *remarks))
         return text.getvalue()
 
 

@@ -1,7 +1,5 @@
 """One build in several files. A GoPro starts a new chapter every few minutes: GX010004, GX020004."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,23 +10,22 @@ from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
 from prego_edge.vision.features import holds_features
 from prego_edge.vision.timeline import open_video
+from prego_export.labels.builds import builds
 from prego_export.labels.folder import Recording
 
-# Up to the HERO5, GOPR0004 is followed by GP010004.
-CHAPTER = re.compile(r"(?P<folder>.*/)?(?:GOPR|G[HXP](?P<chapter>\d\d))(?P<video>\d{4})(?:\.\w+)?", re.I)
 AT_THE_CUT = 0.3  # seconds: a step that is labelled this close to it on both sides goes on across it
 
 
 def join_runs(runs: Sequence[Run]) -> list[Run]:
     """A step list does not say how long a chapter was, so it ends with its last step."""
-    builds = ([runs[index] for index in build] for build in _builds(runs))
-    return [_joined(each, [run.steps[-1].end or 0.0 for run in each])[0] for each in builds]
+    chapters = ([runs[index] for index in build] for build in builds(runs))
+    return [_joined(each, [run.steps[-1].end or 0.0 for run in each])[0] for each in chapters]
 
 
 def join_recordings(recordings: Sequence[Recording], scratch: Path) -> list[Recording]:
     """The joined videos are written to `scratch`, without encoding them again."""
     joined = []
-    for number, build in enumerate(_builds([each.run for each in recordings])):
+    for number, build in enumerate(builds([each.run for each in recordings])):
         first, *rest = chapters = [recordings[index] for index in build]
         if not rest or holds_features(first.video):
             joined += chapters
@@ -42,28 +39,6 @@ def join_recordings(recordings: Sequence[Recording], scratch: Path) -> list[Reco
         own_boxes, own_parts = marked
         joined.append(Recording(video, sum(durations), run, own_boxes, own_parts))
     return joined
-
-
-def _builds(runs: Sequence[Run]) -> list[list[int]]:
-    """The positions of each build's chapters, in their order."""
-    builds: dict[object, list[tuple[int, int]]] = defaultdict(list)
-    for index, run in enumerate(runs):
-        if name := CHAPTER.fullmatch(run.run):
-            build = (run.procedure, run.variant, name["folder"], name["video"])
-            builds[build].append((int(name["chapter"] or 0), index))
-        else:
-            builds[index].append((0, index))
-    found = []
-    for chapters in builds.values():
-        numbers, positions = zip(*sorted(chapters), strict=True)
-        if len(set(numbers)) == 1:  # whole runs, even if several have one name
-            found += [[index] for index in positions]
-        elif numbers[0] > 1 or list(numbers) != list(range(numbers[0], numbers[0] + len(numbers))):
-            names = ", ".join(f"'{runs[index].run}'" for index in positions)
-            raise PregoError(f"{names} are chapters of one recording, but one is missing or given twice")
-        else:
-            found.append(list(positions))
-    return found
 
 
 def _joined(chapters: Sequence[Run], durations: Sequence[float]) -> tuple[Run, list[int]]:

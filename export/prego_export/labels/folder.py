@@ -12,6 +12,7 @@ from prego_edge.system.files import name_as_text, read_text
 from prego_edge.vision.features import holds_features, open_features
 from prego_edge.vision.video import VIDEO_SUFFIXES, video_duration, video_rate
 from prego_export.folders import files_in
+from prego_export.labels.builds import incomplete
 from prego_export.labels.checks import doubts, tidy, unify_spelling
 from prego_export.labels.label_studio import has_task, read_timeline, refuse_doubtful_rate
 from prego_export.labels.pairing import LABEL_SUFFIXES, Pairing, folded
@@ -89,18 +90,37 @@ def read_runs(
     refuse_doubtful_rate(written)
     _refuse_shared_labels(videos, [segments for segments, _ in written])
     labels = unify_spelling([tidy(segments, duration) for segments, duration in written])
-    for doubt in doubts(labels):
+    runs = [_run(video, folder, segments) for video, segments in zip(videos, labels, strict=True)]
+    kept = _whole(runs, labels, warn)
+    for doubt in doubts([labels[at] for at in kept]):
         warn(doubt)
     return [
         Recording(
-            video,
-            duration,
-            _run(video, folder, segments),
-            tuple(each.box for each in segments),
-            tuple(each.part for each in segments),
+            videos[at],
+            durations[at],
+            runs[at],
+            tuple(each.box for each in labels[at]),
+            tuple(each.part for each in labels[at]),
         )
-        for video, duration, segments in zip(videos, durations, labels, strict=True)
+        for at in kept
     ]
+
+
+def _whole(
+    runs: Sequence[Run], labels: Sequence[Sequence[Segment]], warn: Callable[[str], None]
+) -> list[int]:
+    """A proposal that misses a step would teach that the step may be left out. Only a person may say so."""
+    suspects = {at: row for at, rows in enumerate(labels) for row in rows if row.not_found}
+    left_out = incomplete(runs, suspects) if suspects else set()
+    for at in sorted(left_out & suspects.keys()):
+        cause = (
+            f"this run is left out, since it lacks {suspects[at].not_found}; add a row for each such step, "
+            "or clear the cell under not_found if the build is correct as it is"
+        )
+        if len(left_out) == len(runs):
+            raise suspects[at].error(cause)
+        warn(f"{suspects[at].place}: {cause}")
+    return [at for at in range(len(runs)) if at not in left_out]
 
 
 def correct_runs(

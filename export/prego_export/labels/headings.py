@@ -12,6 +12,7 @@ _SPELLINGS = {
         *("step", "stepname", "label", "action", "behavior", "behaviour", "annotation"),
         *("activity", "operation", "task", "name", "description"),
     ),
+    "not_found": ("notfound",),
     "x": ("x", "left", "xmin", "x1", "boxx", "bboxx"),
     "y": ("y", "top", "ymin", "y1", "boxy", "bboxy"),
     "width": ("width", "w", "boxwidth", "boxw", "bboxwidth", "bboxw"),

@@ -27,6 +27,7 @@ class Segment:
     box: Box | None = None  # at `end`
     assumed_rate: float | None = None  # where the file counts frames and states no rate
     part: Box | None = None  # around the step's part, at `end`
+    not_found: str = ""  # steps that `prego-export label` missed in this video
 
     def error(self, cause: str) -> PregoError:
         return PregoError(f"{self.place}: {cause}")

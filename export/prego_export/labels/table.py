@@ -124,7 +124,8 @@ def _segment(
         else start + _time(place, named["duration"], cells)
     )
     unit, part = (read_box(place, sides, cells) for sides in boxes)
-    return Segment(start, round(end, 6), step, place, unit, part=part)
+    not_found = named["not_found"].cell(cells) if "not_found" in named else ""
+    return Segment(start, round(end, 6), step, place, unit, part=part, not_found=not_found)
 
 
 def _time(place: str, column: Column, cells: list[str]) -> float:

@@ -120,7 +120,7 @@ function finish() {
 
 async function save() {
   change(finish);
-  const lacking = steps.filter((step) => step.expected && !marks.list.some((mark) => mark.step === step.name));
+  const lacking = steps.filter((step) => marks.list.filter((mark) => mark.step === step.name).length < step.expected);
   if (marks.open) return tell(`“${marks.open.step}” has no end yet. Move to its end, and press E.`);
   if (lacking.length && marks.list.length && !(await isCorrectWithout(lacking))) return;
   const answer = await send("PUT", `/api${home}/marks${query}`, { marks: marks.list, version });
@@ -132,7 +132,7 @@ async function save() {
 
 function isCorrectWithout(lacking) {
   const dialog = Object.assign(element("lacking"), { returnValue: "" });
-  dialog.querySelector("span").textContent = lacking.map((step) => `“${step.name}”`).join(", ");
+  dialog.querySelector("span").textContent = lacking.map(({ name, expected }) => (expected > 1 ? `some of the ${expected} “${name}”` : `“${name}”`)).join(", ");
   dialog.showModal();
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "save")));
 }
