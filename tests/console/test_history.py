@@ -21,7 +21,7 @@ from prego_console.history.pictures import PictureStore
 from prego_console.history.readiness import rate
 from prego_console.history.recorder import Recorder
 from prego_console.history.results import Selection, products, results, selected_rows, verdict_totals
-from prego_console.history.units import serials_from, unit_by_serial
+from prego_console.history.units import serials_from, unit_by_cycle, unit_by_serial
 from prego_edge.errors import PregoError
 from prego_edge.transport.pictures import Picture
 from tests.support.console_fixtures import Line, store
@@ -109,6 +109,19 @@ def test_the_latest_verdict_stands_whatever_the_clock_says_or_the_station_forgot
     assert record(engine, tmp_path, stored).result == "fail"
     with engine.connect() as connection:
         assert serials_from(connection, "Ü", 5) == [stored]
+
+
+def test_each_play_of_a_video_is_an_attempt_of_its_own(engine, tmp_path):
+    line = Line()
+    plays = [line.unit(None), *(line.unit(None, "fail", alarm="wheel") for _ in range(2))]
+    store(Recorder(engine), [each | {"cycle": "build"} for play in plays for each in play[1:]])
+    with engine.connect() as connection:
+        attempts = unit_by_cycle(connection, PictureStore(engine, tmp_path), "st1", "build").attempts
+        assert review.steps_before(connection, attempts[-1].alarms[0].id) == ["step-0", "step-1"]
+    assert [(each.result, len(each.steps), len(each.alarms)) for each in attempts] == [
+        ("pass", 2, 0),
+        *[("fail", 2, 1)] * 2,
+    ]
 
 
 def test_a_trial_is_ready_once_it_has_shown_enough(engine):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, false, func, or_, select, update
 
+from prego_console.history.plays import plays
 from prego_console.history.tables import cases, events
 from prego_console.messages import Event
 
@@ -52,7 +53,7 @@ def steps_before(connection: Connection, case: str) -> list[str]:
         events.c.station == own.station,
         events.c.cycle == own.cycle,
         events.c.numbering == own.numbering,
-        events.c.seq < own.seq,
+        events.c.seq <= own.seq,
     )
-    told = map(Event.model_validate_json, connection.scalars(earlier.order_by(events.c.seq)))
-    return [each.step for each in told if each.type == "step" and each.step]
+    told = list(map(Event.model_validate_json, connection.scalars(earlier.order_by(events.c.seq))))
+    return [each.step for each in told[plays(told)[-1]] if each.type == "step" and each.step]

@@ -1,7 +1,7 @@
 """A unit's record, put together from its events. These classes are also the API's JSON."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, Table, select
 
 from prego_console.history.durations import step_seconds
 from prego_console.history.pictures import PictureStore
+from prego_console.history.plays import plays
 from prego_console.history.tables import actions, cases, events, serials, verdicts
 from prego_console.messages import Event
 from prego_edge.core.events import Result, Value
@@ -76,6 +77,7 @@ class Attempt(BaseModel):
     alarms: list[Alarm] = []
     actions: list[Action] = []
     order: tuple[int, int] = Field(exclude=True)
+    event_ids: set[str] = Field(exclude=True)
 
 
 class Unit(BaseModel):
@@ -120,9 +122,9 @@ def serials_from(connection: Connection, start: str, limit: int) -> list[str]:
 def _unit(
     connection: Connection, pictures: PictureStore, cycles: Sequence[tuple[str, str]], serial: str | None
 ) -> Unit:
-    stories = [_Cycle(connection, pictures, station, cycle) for station, cycle in cycles]
+    stories = [play for each in cycles for play in _plays_of(connection, pictures, *each)]
     # A scan can take over a cycle that began under another serial.
-    stories = [each for each in stories if each.events and serial in (None, each.serial)]
+    stories = [each for each in stories if serial in (None, each.serial)]
     attempts = _in_order([each.attempt(stories) for each in stories])
     results = [each.result for each in attempts if each.result]
     return Unit(
@@ -142,34 +144,46 @@ def _in_order(attempts: list[Attempt]) -> list[Attempt]:
     return [at_station[attempt.station].pop() for attempt in by_time]
 
 
+def _plays_of(connection: Connection, pictures: PictureStore, station: str, cycle: str) -> list["_Cycle"]:
+    def rows(table: Table, *order: Any) -> Sequence[Row[Any]]:
+        own = select(table).where(table.c.station == station, table.c.cycle == cycle)
+        return connection.execute(own.order_by(*order)).all()
+
+    stored = rows(events, events.c.numbering, events.c.seq)
+    told = [
+        Event.model_validate_json(row.payload).model_copy(update={"time": _moment(row.time)})
+        for row in stored
+    ]
+    parts, marks = plays(told), {row.id: row for row in rows(cases)}
+    found = [_Cycle(pictures, stored[part][-1], told[part], marks) for part in parts]
+    for action in rows(actions, actions.c.time) if found else ():
+        found[sum(stored[part.start].time <= action.time for part in parts[1:])].actions.append(action)
+    return found[-MAX_ATTEMPTS:]
+
+
 class _Cycle:
     """All that is stored of one cycle."""
 
-    def __init__(self, connection: Connection, pictures: PictureStore, station: str, cycle: str) -> None:
-        def rows(table: Table, *order: Any) -> Sequence[Row[Any]]:
-            own = select(table).where(table.c.station == station, table.c.cycle == cycle)
-            return connection.execute(own.order_by(*order)).all()
-
-        self._pictures, self._station, self._cycle = pictures, station, cycle
-        self._rows = rows(events, events.c.numbering, events.c.seq)
-        self.events = [
-            Event.model_validate_json(row.payload).model_copy(update={"time": _moment(row.time)})
-            for row in self._rows
-        ]
-        self.actions = rows(actions, actions.c.time)
-        self._cases = {row.id: row for row in rows(cases)}
-        self.serial = next((each.serial for each in reversed(self.events) if each.serial), None)
+    def __init__(
+        self, pictures: PictureStore, last: Row[Any], told: Sequence[Event], marks: Mapping[str, Row[Any]]
+    ) -> None:
+        self._pictures, self._station, self._cycle = pictures, last.station, last.cycle
+        self._order, self.events, self._cases = (last.numbering, last.seq), told, marks
+        self.actions: list[Row[Any]] = []
+        self.serial = next((each.serial for each in reversed(told) if each.serial), None)
 
     def attempt(self, related: Sequence["_Cycle"]) -> Attempt:
         """An alarm may be closed in one of the `related` cycles, which repair this one."""
-        first, last = self.events[0], self._rows[-1]
+        related = [each for each in related if each is self or each._cycle != self._cycle]
+        first = self.events[0]
         verdict = next((each for each in reversed(self.events) if each.is_verdict), None)
         attempt = Attempt(
             station=self._station,
             cycle=self._cycle,
             serial=self.serial,
             began=first.time,
-            order=(last.numbering, last.seq),
+            order=self._order,
+            event_ids={each.id for each in self.events},
             steps=self._steps(verdict),
             tools=[ToolReport(**dict(each)) for each in self.events if each.type == "tool"],
             alarms=[self._alarm(each, related) for each in self.events if each.is_alarm],

@@ -34,10 +34,10 @@ def case_panel(request: Request, console: TheConsole, case: Text) -> Response:
     with console.engine.connect() as connection:
         found = review.find(connection, case)
         unit = found and unit_by_cycle(connection, console.pictures, found.station, found.cycle)
-    if not unit:
+    if not unit or not (attempt := next((each for each in unit.attempts if case in each.event_ids), None)):
         raise HTTPException(404, "There is no such case.")
-    alarm = next((each for each in unit.attempts[0].alarms if each.id == case), None)
-    return page(request, "review_case", case=found, attempt=unit.attempts[0], alarm=alarm)
+    alarm = next((each for each in attempt.alarms if each.id == case), None)
+    return page(request, "review_case", case=found, attempt=attempt, alarm=alarm)
 
 
 @router.put("/api/review/{case}", status_code=204)
