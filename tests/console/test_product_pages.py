@@ -236,3 +236,6 @@ def test_a_step_is_retired_without_teaching_again(product, builds, tab, faulty_c
     new, old = approved_bundles(product.console.folder)
     assert [replay(each.path, faulty_clip)[-1]["result"] for each in (old, new)] == ["fail", "pass"]
     assert read_recordings(product.folder)[0].run.names == STEPS
+    product.add_marked(dict(list(builds.items())[2:3]))
+    tab.reload()
+    expect(tab.locator("#go")).to_have_text("Teach again")

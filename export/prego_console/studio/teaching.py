@@ -1,5 +1,6 @@
 """Teaching a product, and whether its bundle is still true of its files."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,8 +33,10 @@ def last_taught(product: Product) -> Taught | None:
     footage = _footage(product)
     try:
         basis = TaughtOn.model_validate_json((product.folder / TAUGHT_ON).read_bytes())
-    except (OSError, ValidationError):  # it was taught by hand
+    except (OSError, ValidationError):  # it was taught by hand, and what changes from now on must show
         basis = TaughtOn(footage=footage)
+        with suppress(OSError), (product.folder / TAUGHT_ON).open("x") as file:
+            file.write(basis.model_dump_json())
     if basis.footage != footage:
         return Taught(bundle, "footage", basis.false_alarms)
     sealed = Manifest.model_validate_json((product.bundle / MANIFEST).read_bytes()).files.get(PROCEDURE)
