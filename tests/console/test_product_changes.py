@@ -1,6 +1,7 @@
 """A product that is in use changes: by a new step, and by what review says of its alarms."""
 
 import json
+import sqlite3
 from contextlib import closing
 
 from playwright.sync_api import expect
@@ -44,9 +45,22 @@ def test_no_bundle_is_approved_unseen_by_a_reviewed_alarm(product, builds, daemo
         mes.do("start", serial=serial)
         show(camera, WITHOUT_WHEEL[:2], mes)
         mes.do("end")
-        (attempt,) = running.wait_for_unit(serial, "fail")["attempts"]
-        wait_until(lambda: running.wait_for_unit(serial, "fail")["attempts"][0]["alarms"][0]["clip"])
-        return attempt["alarms"][0]
+        return alarm_with_clip(serial)
+
+    def alarm_with_clip(serial):
+        def first():
+            return running.wait_for_unit(serial, "fail")["attempts"][0]["alarms"][0]
+
+        wait_until(lambda: first()["clip"])
+        return first()
+
+    def expire(alarm):
+        name = alarm["clip"].rpartition("/")[2]
+        with closing(sqlite3.connect(running.folder / "console.sqlite", isolation_level=None)) as database:
+            database.execute("UPDATE pictures SET expires = 0 WHERE name = ?", [name])
+
+    def copied_clips():
+        return len(list(product.folder.glob("reviewed-alarms/*.mp4")))
 
     running = product.console.wait_connected()
     product.add_marked(dict(list(builds.items())[:2]))
@@ -56,6 +70,10 @@ def test_no_bundle_is_approved_unseen_by_a_reviewed_alarm(product, builds, daemo
         station = daemon(camera.url, bundle=first.path, pictures={}).start()
         mes.hears.wait_for("status", checking=True)
         real, later = alarm_of("SN-1"), alarm_of("SN-2")
+        mes.do("start", serial="SN-3")
+        mes.do("step", step="base", ok=False)  # which no clip can show
+        mes.do("reset")
+        unseen = alarm_with_clip("SN-3")
         station.stop()
 
     mark(real, "false")
@@ -71,18 +89,38 @@ def test_no_bundle_is_approved_unseen_by_a_reviewed_alarm(product, builds, daemo
     assert (copied.review.mark, copied.review.done[0]) == ("real", "base")
     assert json.loads(copied.video.with_suffix(".json").read_text())["mistake"]["id"] == real["id"]
 
+    assert product.ask("POST", "kept-clips")[0] == 204
+
     signed = {"bundle": Bundle.open(bundle.path).hash, "signer": "Ola"}
     assert product.ask("POST", "approve", signed) == (
         409,
         "This bundle misses 1 real mistake that the last one caught.",
     )
     mark(later, "real")
+    mark(unseen, "real")
     status, message = product.ask("POST", "approve", signed | {"lost": 1})
     assert status == 409 and "More alarms have been reviewed" in message
     tab.reload()
     tab.get_by_role("button", name="Compare").click()
     tab.get_by_label("I accept that it misses 2 real mistakes").check(timeout=90_000)
+    expect(tab.locator("main")).to_contain_text("Tested on 2 of 3 reviewed alarms")
+    assert product.ask("POST", "approve", signed | {"lost": 2}) == (
+        409,
+        "This bundle could not be tested on 1 real mistake.",
+    )
+    tab.get_by_label("nothing shows whether it still catches 1 real mistake").check()
     tab.get_by_label("Your name").fill("Ola")
     tab.keyboard.press("Enter")
     expect(tab.locator("#approval")).to_contain_text("although it misses 2 real mistakes")
     assert [each.approval.lost_alarms for each in approved_bundles(running.folder)] == [2, 0]
+
+    assert copied_clips() == 3
+    expire(real)
+    expire(later)
+    wait_until(lambda: copied_clips() == 2)
+    tab.goto(product.url)
+    expect(tab.locator("#kept")).to_contain_text("1 clip kept for good, by console")
+    tab.on("dialog", lambda dialog: dialog.accept())
+    tab.get_by_role("button", name="Stop keeping").click()
+    expect(tab.locator("main")).to_contain_text("2 reviewed alarms can be neither taught nor compared")
+    assert [each.review.mistake.kind for each in read_alarms(product.folder)] == ["not_ok"]

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from sqlalchemy import Engine
 from prego_console.history import review
 from prego_console.history.pictures import PictureStore
 from prego_console.messages import Event
+from prego_console.studio.copies import Copy, Keeping, delete_copy, read_copies, write_copies
 from prego_console.studio.jobs import Job
 from prego_console.studio.product import Product
 from prego_edge.bundle import stated_hash
@@ -30,16 +32,34 @@ class Alarm:
     event: Event
     payload: str  # as the station published it
     mark: review.Mark
-    clip: Path | None  # None if the station sent none, or its time was up before it was copied
+    clip: Path | None  # None if the station sent none, or its time is up
+    kept: Keeping | None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return file_name(self.event)
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether it can be taught and compared."""
+        return self.mark != "open" and self.clip is not None
 
 
 class LastComparison(Comparison):
     old: str  # the bundles' hashes
     new: str
+
+    @property
+    def tested(self) -> list[ComparedAlarm]:
+        """If neither bundle raises an alarm on its clip, that says nothing of what a station would do."""
+        return [each for each in self.alarms if "alarm" in (each.old, each.new)]
+
+    @property
+    def untested(self) -> int:
+        """Of the real mistakes."""
+        return sum(each.mark == "real" for each in self.alarms) - sum(
+            each.mark == "real" for each in self.tested
+        )
 
     def grouped(self) -> dict[tuple[str, str], list[ComparedAlarm]]:
         """By mark and finding, with the real mistakes that are lost first."""
@@ -61,34 +81,55 @@ class AlarmSource:
         """Those that one of `bundles` raised. With them come any whose mark was taken back."""
         with self._engine.connect() as connection:
             rows = review.marked_alarms(connection, bundles)
-        alarms = []
+        alarms, keepers = [], {name: copy.kept for name, copy in read_copies(product).items()}
         for payload, mark in rows:
             event = Event.model_validate_json(payload)
             copy = product.folder / ALARMS / f"{file_name(event)}.mp4"
             clip = copy if copy.exists() else self._pictures.find(event.station, "clip", event.mistake)
             if event.bundle in bundles:
-                alarms.append(Alarm(event, payload, mark, clip))
+                alarms.append(Alarm(event, payload, mark, clip, keepers.get(copy.stem)))
         return alarms
 
     def copy(self, product: Product, alarms: Sequence[Alarm]) -> None:
-        """The review is written last and removed first, so that none is ever without its clip."""
+        """Each is noted first, so that no crash leaves a clip that nothing will delete."""
+        home, wanted = product.folder / ALARMS, [each for each in alarms if each.is_usable]
+        new = {each.name: each.clip for each in wanted if each.clip and each.clip.parent != home}
+        write_copies(product, read_copies(product) | {name: Copy(original=new[name].name) for name in new})
         for alarm in alarms:
-            clip, note = (product.folder / ALARMS / f"{alarm.name}.{kind}" for kind in ("mp4", "json"))
-            if alarm.mark == "open" or alarm.clip is None:
-                note.unlink(missing_ok=True)
-                clip.unlink(missing_ok=True)
-                continue
-            if alarm.clip != clip:
-                with replacing(clip) as draft:
-                    shutil.copyfile(alarm.clip, draft)
-            with self._engine.connect() as connection:
-                done = review.steps_before(connection, alarm.event.id)
-            text = json.dumps(
-                {"mark": alarm.mark, "done": done, "mistake": json.loads(alarm.payload)}, indent=1
-            )
-            if not note.exists() or note.read_text() != text:
-                with replacing(note) as draft:
-                    draft.write_text(text)
+            if not alarm.is_usable:
+                delete_copy(product, alarm.name)
+        for alarm in wanted:
+            self._write_review(home / f"{alarm.name}.json", alarm)
+        for name, clip in new.items():
+            with replacing(home / f"{name}.mp4") as draft:
+                shutil.copyfile(clip, draft)
+
+    def keep(self, product: Product, alarms: Sequence[Alarm], keeping: Keeping) -> None:
+        self.copy(product, alarms)
+        copies = read_copies(product)
+        for name in copies.keys() & {each.name for each in alarms if each.is_usable}:
+            copies[name].kept = copies[name].kept or keeping
+        write_copies(product, copies)
+
+    def stop_keeping(self, product: Product) -> None:
+        copies = read_copies(product)
+        write_copies(product, {name: Copy(original=copies[name].original) for name in copies})
+
+    def delete_expired(self, product: Product) -> None:
+        copies = read_copies(product)
+        for name, copy in list(copies.items()):
+            if not copy.kept and not self._pictures.file(copy.original).exists():
+                delete_copy(product, name)
+                del copies[name]
+        write_copies(product, copies)
+
+    def _write_review(self, file: Path, alarm: Alarm) -> None:
+        with self._engine.connect() as connection:
+            done = review.steps_before(connection, alarm.event.id)
+        text = json.dumps({"mark": alarm.mark, "done": done, "mistake": json.loads(alarm.payload)}, indent=1)
+        if not file.exists() or file.read_text() != text:
+            with replacing(file) as draft:
+                draft.write_text(text)
 
 
 def file_name(event: Event) -> str:

@@ -23,6 +23,7 @@ class Approval(BaseModel):
     name: str
     date: AwareDatetime
     lost_alarms: int = 0  # real ones that its predecessor raised, and it does not
+    untested_alarms: int = 0  # real ones that neither raises on their clips
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ def approved_bundles(folder: Path) -> list[ApprovedBundle]:
     return sorted(found, key=lambda each: each.approval.date, reverse=True)
 
 
-def approve(folder: Path, product: str, bundle: Bundle, name: str, lost_alarms: int = 0) -> ApprovedBundle:
+def approve(
+    folder: Path, product: str, bundle: Bundle, name: str, lost: int = 0, untested: int = 0
+) -> ApprovedBundle:
     """Keep a copy that later teaching leaves alone. The first approval of a hash stands."""
     path = folder / APPROVED / product / bundle.hash
     if earlier := next((each for each in approved_bundles(folder) if each.path == path), None):
@@ -57,7 +60,12 @@ def approve(folder: Path, product: str, bundle: Bundle, name: str, lost_alarms: 
         raise PregoError("The bundle changed while it was being approved. Read its report again.")
     now = datetime.now().astimezone()
     approval = Approval(
-        hash=copy.hash, revision=load_rules(copy).revision, name=name, date=now, lost_alarms=lost_alarms
+        hash=copy.hash,
+        revision=load_rules(copy).revision,
+        name=name,
+        date=now,
+        lost_alarms=lost,
+        untested_alarms=untested,
     )
     with replacing(path.with_suffix(".json")) as draft:  # last, so that no approval lacks its bundle
         draft.write_text(approval.model_dump_json(indent=2), encoding="utf-8")

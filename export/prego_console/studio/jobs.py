@@ -85,8 +85,13 @@ class Jobs:
         if job := self._latest.get(product):
             job.cancel()
 
+    def is_busy(self, product: Product, kinds: Collection[Kind] | None = None) -> bool:
+        return bool(
+            (job := self._latest.get(product)) and job.is_active and job.kind in (kinds or [job.kind])
+        )
+
     def refuse_if_busy(self, product: Product, kinds: Collection[Kind] | None = None) -> None:
-        if (job := self.latest(product)) and job.is_active and job.kind in (kinds or [job.kind]):
+        if self.is_busy(product, kinds):
             raise PregoError("The console is still working on this product. Wait for that, or cancel it.")
 
     def start(self, product: Product, kind: Kind, work: Callable[[Job], object]) -> None:

@@ -126,8 +126,11 @@ class Standing:
 
     @property
     def alarms(self) -> list[Alarm]:
-        """Those that can be taught and compared."""
-        return [each for each in self.reviewed if each.mark != "open" and each.clip]
+        return [each for each in self.reviewed if each.is_usable]
+
+    @property
+    def without_clip(self) -> list[Alarm]:
+        return [each for each in self.reviewed if each.mark != "open" and not each.clip]
 
     @property
     def false_alarms(self) -> set[str]:
@@ -148,12 +151,10 @@ class Standing:
     @property
     def needs_teaching(self) -> bool:
         """New false alarms wait while a bundle is up for approval, or on a busy line none would ever be."""
-        if (
-            not (taught := self.taught)
-            or taught.changed == "footage"
-            or taught.false_alarms - self.false_alarms
-        ):
+        if not (taught := self.taught) or taught.changed == "footage":
             return True
+        if taught.false_alarms - {each.name for each in self.reviewed if each.mark == "false"}:
+            return True  # it has learned from one whose mark was taken back
         return bool(self.approved_as and self.false_alarms - taught.false_alarms)
 
     @cached_property

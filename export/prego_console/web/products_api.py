@@ -131,6 +131,16 @@ def cancel(console: TheConsole, product: TheProduct) -> None:
     console.studio.jobs.cancel(product)
 
 
+@router.post("/{name}/kept-clips", status_code=204)
+def keep_clips(console: TheConsole, product: TheProduct, user: Engineer) -> None:
+    console.studio.keep_clips(product, user.name)
+
+
+@router.delete("/{name}/kept-clips", status_code=204)
+def stop_keeping_clips(console: TheConsole, product: TheProduct) -> None:
+    console.studio.stop_keeping_clips(product)
+
+
 @router.post("/{name}/approve", status_code=204)
 def approve(
     console: TheConsole,
@@ -139,8 +149,9 @@ def approve(
     bundle: Text,
     signer: Annotated[str, Body(max_length=100)] = "",
     lost: Annotated[int, Body()] = 0,
+    untested: Annotated[int, Body()] = 0,
 ) -> None:
     """Where there are logins, nobody signs under another's name."""
     if not (signer := plain_name(signer) if user is ANYONE else user.name):
         raise PregoError("An approval needs your name.")
-    console.studio.approve(product, bundle, signer, lost)
+    console.studio.approve(product, bundle, signer, lost, untested)

@@ -98,7 +98,8 @@ main.addEventListener("click", ({ target, detail }) => {
   const { dataset } = target.closest("button") ?? {};
   const method = dataset && ["post", "patch", "delete"].find((each) => each in dataset);
   // The second half of a double click would fall on the button that has taken this one's place.
-  if (method && detail < 2) act(method.toUpperCase(), dataset[method], JSON.parse(dataset.body ?? "{}"));
+  if (!method || detail > 1 || (dataset.question && !confirm(dataset.question))) return;
+  act(method.toUpperCase(), dataset[method], JSON.parse(dataset.body ?? "{}"));
 });
 main.addEventListener("submit", async (event) => {
   event.preventDefault();
