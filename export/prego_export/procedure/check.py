@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from prego_edge.bundle import MANIFEST, PROCEDURE, Bundle, strangers_in, writing_bundle
@@ -127,14 +128,16 @@ def effect_on_mistakes(before: Rules, after: Rules) -> Iterator[str]:
     runs = evenly(after.runs, MOST_LISTED)
     most = TRIAL_STEPS // max(len(run.steps) for run in runs)
     for kind, change in (("skip", "one step left out"), ("swap", "two neighbours swapped")):
-        orders = [(run, each.order) for run in runs for each in splices(len(run.steps)) if each.kind == kind]
-        altered = [
-            replace(run, steps=tuple(run.steps[i] for i in order)) for run, order in evenly(orders, most)
-        ]
+        trials = [(run, each) for run in runs for each in splices(len(run.steps)) if each.kind == kind]
+        trials.sort(key=lambda trial: trial[0].steps[trial[1].first_wrong].step)  # so a sample has every step
+        altered = tuple(
+            replace(run, steps=tuple(run.steps[i] for i in each.order)) for run, each in evenly(trials, most)
+        )
         now = _alarmed(after, altered)
         then = now if before.revision == after.revision else _alarmed(before, altered)
         yield f"With {change}, {now} of {len(altered)} raise an alarm (before: {then})."
 
 
-def _alarmed(rules: Rules, runs: list[Run]) -> int:
+@lru_cache(4)  # in the console, one edit's rules are those before the next
+def _alarmed(rules: Rules, runs: tuple[Run, ...]) -> int:
     return sum(bool(each.alarms) for each in judge(rules, runs))
