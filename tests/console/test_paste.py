@@ -23,6 +23,7 @@ NUMBERED = "10\t" + ROWS.replace("\r\nWheel", "\r\n20\tWheel")
         NUMBERED,
         "Step\tInstruction\n" + ROWS,
         "\ufeffCart, revision B\t\t\n\t\t\nStep\tOperation\tWork instruction\n" + NUMBERED,
+        "Details\t\t\nNo.\tStep\tInstruction\n" + NUMBERED,
         "Nr.\tSchritt\tAnweisung\n" + NUMBERED,
         "Step\tHow to do it\n" + ROWS,
         "Tool\tDetails\tName\n\tFlat side down, then press.\tFit base\n"

@@ -61,9 +61,9 @@ def _cells(text: str, separator: str) -> list[list[str]]:
 
 
 def _split_off_headings(rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:
-    for at, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if _is_heading(row):
-            return [_bare(cell) for cell in row], [each for each in rows[at + 1 :] if each != row]
+    if headings := list(filter(_is_heading, rows[:MAX_TITLE_ROWS])):
+        row = max(headings, key=_known)  # above it may stand headings of groups of columns
+        return [_bare(cell) for cell in row], [each for each in rows[rows.index(row) :] if each != row]
     # Headings in another language show by standing above a column of numbers.
     numbered = [len(row) > 1 and bool(_NUMBER.fullmatch(row[0])) for row in rows]
     first = numbered.index(True) if any(numbered) else 0
@@ -72,9 +72,12 @@ def _split_off_headings(rows: list[list[str]]) -> tuple[list[str], list[list[str
 
 def _is_heading(row: list[str]) -> bool:
     """One such word may be a step's name, as "Title" would be with a number or a sentence beside it."""
-    known = sum(_bare(cell) in (*NAME_HEADINGS, *INSTRUCTION_HEADINGS) for cell in row)
     is_step = any(_NUMBER.fullmatch(cell) or (" " in cell and cell.endswith(".")) for cell in row)
-    return known > is_step
+    return _known(row) > is_step
+
+
+def _known(row: list[str]) -> int:
+    return sum(_bare(cell) in (*NAME_HEADINGS, *INSTRUCTION_HEADINGS) for cell in row)
 
 
 def _headed(wanted: tuple[str, ...], headings: list[str], columns: Sequence[int]) -> list[int]:
