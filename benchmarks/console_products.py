@@ -1,6 +1,6 @@
-"""`python -m benchmarks.console_products`: the CPU time of the products' pages, in the console and in Chromium.
+"""`python -m benchmarks.console_products`: CPU time of the products' pages, in the console and Chromium.
 
-There are 20 products, each with 100 steps and 20 marked videos. The videos are blank, and no network is taught.
+There are 20 products, each with 100 steps and 20 marked videos. The videos are blank: nothing is taught.
 """
 
 import random
@@ -88,7 +88,7 @@ def in_chromium(console):
         cost("an edit of a rule", tick)
         tab.goto(f"{console.url}{PAGES[2]}")
         tab.locator("video").wait_for(timeout=120_000)
-        tab.wait_for_function("document.querySelector('#marks li:last-child canvas').width > 128", timeout=0)
+        tab.locator("#marks li:last-child canvas[width='256']").wait_for(timeout=120_000)
         cost("a key while marking", lambda: tab.keyboard.press("j"))
 
 

@@ -15,6 +15,7 @@ from prego_console.history.logins import Logins
 from prego_console.studio.jobs import Jobs
 from prego_console.studio.product import Product
 from prego_edge.errors import PregoError
+from prego_export.labels import read_recordings
 from tests.support.broker_fixtures import wait_until
 from tests.support.colour_fixtures import STEPS
 from tests.support.studio_fixtures import OpenProduct, answer_to, marks_of
@@ -80,6 +81,14 @@ def test_only_whole_readable_files_join_a_product(product, builds):
     for name in ("cart 2", "../up", ".hidden", ""):
         assert product.console.request("/api/products", {"name": name})[0] == 409
     assert "Traceback" not in product.console.log()
+
+
+def test_a_label_file_takes_the_spelling_of_the_steps(product, builds):
+    product.ask("POST", "steps", {"text": "Fit base\tFlat side down."})
+    product.upload("a.mp4", next(iter(builds)).read_bytes())
+    assert product.upload("a.csv", labels := b"start,end,step\n1,2,fit_base\n3,4,wheel\n")[0] == 200
+    assert read_recordings(product.folder)[0].run.names == ("Fit base", "wheel")
+    assert [file.read_bytes() for file in product.folder.glob(".removed/*/*")] == [labels]
 
 
 def test_products_are_for_engineers(console):

@@ -122,6 +122,14 @@ def test_no_proposal_that_lacks_a_step_is_accepted_unseen(product, builds, tab):
     expect(tab.get_by_role("dialog")).to_contain_text("This build lacks some of the 2 “wheel”")
     assert [file.stem for file in sorted(product.folder.glob("*.csv"))] == ["IMG_0", "IMG_1", "IMG_3"]
 
+    keys(tab, "Enter")
+    expect(tab.locator("video")).to_be_visible()
+    tab.get_by_label("The step to mark next").select_option("wheel")
+    keys(tab, "j", "j", *["ArrowLeft"] * 6, "s", "ArrowRight", "ArrowRight", "e")
+    expect(tab.locator("#marks small")).to_have_text(
+        ["1.0 to 2.4 s", "3.6 to 4.0 s", "4.0 to 4.8 s", "5.8 to 7.2 s"]
+    )
+
 
 def test_each_edit_of_a_rule_shows_its_effect(product, builds, tab):
     product.add_marked(dict(list(builds.items())[:3]))
@@ -224,6 +232,7 @@ def test_a_step_is_retired_without_teaching_again(product, builds, tab, faulty_c
     tab.reload()
     approve("Kim")
     expect(tab.locator("#approval")).to_contain_text("Approved by Kim")
+    product.ask("POST", "teach", {})  # by a button that another tab still shows, though nothing is due
 
     tab.get_by_role("link", name="Videos and steps").click()
     tab.get_by_label("Retire wheel").click()

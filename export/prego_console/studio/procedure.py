@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from prego_edge.core.graph.rules import Procedure, Rules
 from prego_edge.core.graph.stated import UNNAMED, StatedProcedure, StatedRules, StatedStep
 from prego_edge.core.names import bare_name, means_idle
 from prego_edge.core.places import PartChecks
+from prego_edge.core.runs import Run
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
 from prego_edge.system.files import read_text, replacing
@@ -28,7 +31,7 @@ from prego_export.procedure.text import procedure_text, remarks_in
 
 Steps = dict[str, StatedStep]
 Edit = Callable[[Rules], StatedRules]
-MAX_STEPS = 200  # the table of rules offers each as a prerequisite of every other
+MAX_STEPS = 200
 FORMULA_SIGNS = "=+-@"
 
 
@@ -45,15 +48,22 @@ class StepRule:
 
 
 def current_rules(product: Product, videos: Sequence[Video]) -> Rules:
-    runs = join_runs([video.run for video in videos if video.state == "marked"])
-    stated = YamlFile(product.procedure).parse(StatedRules) if product.procedure.exists() else StatedRules()
-    check_size(runs, stated, product.procedure)
+    runs = tuple(video.run for video in videos if video.state == "marked")
+    files = product.procedure, product.bundle / CHECKS
+    text, checks = (read_text(file, MAX_BYTES) if file.exists() else None for file in files)
+    return _rules(runs, product.procedure, text, checks)
+
+
+@lru_cache(8)
+def _rules(chapters: tuple[Run, ...], file: Path, text: str | None, checks: str | None) -> Rules:
+    """Every page needs them, and a product's files seldom change between two."""
+    runs, stated = join_runs(chapters), StatedRules() if text is None else YamlFile(file).parse(StatedRules)
+    check_size(runs, stated, file)
     _refuse_circle(stated)
-    checks = product.bundle / CHECKS
     return Rules(
         runs,
         stated.model_copy(update={"procedures": {UNNAMED: StatedProcedure()} | stated.procedures}),
-        PartChecks.model_validate_json(checks.read_bytes()) if checks.exists() else PartChecks(),
+        PartChecks.model_validate_json(checks) if checks else PartChecks(),
     )
 
 
@@ -75,7 +85,7 @@ def step_rules(procedure: Procedure) -> list[StepRule]:
     return found
 
 
-def apply_edit(product: Product, before: Rules, edit: Edit) -> Rules:
+def apply_edit(product: Product, before: Rules, edit: Edit) -> None:
     """Write procedure.yaml, with the engineer's own comments. An edit that is refused changes nothing."""
     try:
         stated = edit(before)
@@ -93,7 +103,6 @@ def apply_edit(product: Product, before: Rules, edit: Edit) -> Rules:
                 read_stated(draft, after.runs)
         except PregoError as error:
             raise PregoError(str(error).removeprefix(f"{draft}:").partition(": ")[2]) from None
-    return after
 
 
 def effect(before: Rules, after: Rules) -> list[str]:

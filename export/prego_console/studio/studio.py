@@ -9,7 +9,7 @@ from prego_console.live.pictures import SWEEP_EVERY
 from prego_console.studio.alarms import AlarmSource, compare
 from prego_console.studio.approved import ApprovedBundle, approve
 from prego_console.studio.copies import Keeping
-from prego_console.studio.jobs import WRITING, Job, Jobs, Kind
+from prego_console.studio.jobs import WRITING, Job, Jobs
 from prego_console.studio.previews import Previews
 from prego_console.studio.procedure import Edit, apply_edit, effect
 from prego_console.studio.product import Product, products
@@ -38,18 +38,18 @@ class Studio:
         with self.writing:
             self.jobs.refuse_if_busy(product, WRITING)
             before = self.standing(product).rules
-            after = apply_edit(product, before, edit)
+            apply_edit(product, before, edit)
+            after = self.standing(product).rules
         return effect(before, after) if before.revision != after.revision else []
 
     def propose(self, product: Product) -> None:
         self.jobs.start(product, "label", lambda job: job.export("label", product.folder))
 
     def teach(self, product: Product) -> None:
-        """Does no more than is due: an edit of procedure.yaml needs no learning."""
+        """Only what is due: an edit of the rules needs no learning, and a stale button nothing."""
         with self.writing:
-            standing = self.standing(product)
-            kind: Kind = standing.next if standing.next in ("check", "compare") else "teach"
-            self.jobs.start(product, kind, lambda job: self._teach(product, job))
+            if (due := self.standing(product).next) in ("teach", "check", "compare"):
+                self.jobs.start(product, due, lambda job: self._teach(product, job))
 
     def _teach(self, product: Product, job: Job) -> None:
         standing = self.standing(product)

@@ -9,7 +9,9 @@ from itertools import count
 from pathlib import Path
 
 from prego_console.history.pictures import RESERVE
+from prego_console.studio.procedure import current_rules
 from prego_console.studio.product import Product
+from prego_console.studio.videos import read_video, read_videos, respell
 from prego_edge.core.names import plain_name
 from prego_edge.errors import PregoError
 from prego_edge.system.files import MIB, flush_to_disk, scratch_beside
@@ -82,8 +84,11 @@ def _place_labels(product: Product, subfolder: str, draft: Path) -> Path:
     named = (each for each in videos if folded(draft.stem) in (folded(each.stem), folded(each.name)))
     if not (video := next(named, None)):
         raise PregoError(f"{draft.name} has no video of the same name. Add that first.")
-    duration = video_duration(video)
+    others = [each for each in read_videos(product) if each.path != video]
+    duration, steps = video_duration(video), current_rules(product, others).steps
     if not tidy(read_labels(draft, video, duration), duration):
         raise PregoError(f"{draft.name} marks no step.")
     product.set_aside(Pairing([video]).label_files(video, TABLE_SUFFIXES))
-    return draft.rename(video.with_name(draft.name))
+    placed = draft.rename(video.with_name(draft.name))
+    respell(product, read_video(product, video), steps)
+    return placed

@@ -12,9 +12,11 @@ from pydantic import ValidationError
 
 from prego_console.studio.previews import preview_file
 from prego_console.studio.product import Product, fingerprint
+from prego_edge.core.names import bare_name
 from prego_edge.core.runs import Run, RunStep
+from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.system.files import replacing
+from prego_edge.system.files import replacing, sha256
 from prego_edge.vision.video import video_duration
 from prego_export.labelling.proposal import Proposal, ProposedStep, proposal_file
 from prego_export.labels.boxes import PART_SIDES
@@ -38,11 +40,7 @@ class Video:
     duration: float = 0
     marks: Sequence[Mark] = ()
     doubts: Sequence[str] = ()  # about the whole video; or what is faulty
-    labels: Path | None = None
-
-    @property
-    def version(self) -> str:
-        return fingerprint(self.labels) if self.labels else ""
+    version: str = ""  # of its label file, as it was when the marks were read
 
     @property
     def doubt_count(self) -> int:
@@ -52,7 +50,7 @@ class Video:
     def counts(self) -> Counter[str]:
         return Counter(mark.step for mark in self.marks)
 
-    @property
+    @cached_property
     def run(self) -> Run:
         return Run(self.path.stem, tuple(RunStep(mark.step, mark.start, mark.end) for mark in self.marks))
 
@@ -68,17 +66,16 @@ def read_video(product: Product, file: Path, pairing: Pairing | None = None) -> 
     try:
         video = replace(video, duration=_duration(file, fingerprint(file)))
         if has_labels(file, pairing) and (labels := pairing.label_file(file) or pairing.project_export(file)):
-            video = replace(video, labels=labels)
-            if not (marks := _tidied(rows := read_labels(labels, file, video.duration), video)):
-                raise PregoError(f"{labels.name} marks no step.")
-            lacking = [f"Not found: {row.not_found}." for row in rows if row.not_found]
-            return replace(video, state="proposed" if lacking else "marked", marks=marks, doubts=lacking)
+            video = replace(video, version=sha256(labels))
+            return _labelled(video, labels)
     except PregoError as error:
         return replace(video, state="faulty", doubts=[product.in_words(str(error))])
     try:
         proposal = Proposal.model_validate_json(proposal_file(file).read_bytes())
-    except (OSError, ValidationError):
+    except OSError:
         return video
+    except ValidationError as error:
+        return replace(video, doubts=[f"Its proposal cannot be read: {first_problem(error)[1]}."])
     missing = [f"“{step}” was not found." for step in proposal.missing]
     marks = [Mark(**dict(each)) for each in proposal.steps]
     return replace(video, state="proposed", marks=marks, doubts=[*missing, *proposal.doubts])
@@ -106,10 +103,28 @@ def save_marks(product: Product, video: Video, marks: Sequence[Mark]) -> None:
     proposal_file(video.path).unlink(missing_ok=True)
 
 
+def respell(product: Product, video: Video, steps: Sequence[str]) -> None:
+    """`Fit base` in the list of steps and `fit_base` in a label file would otherwise be two steps."""
+    usual = {bare_name(step): step for step in reversed(steps)}
+    marks = [
+        each.model_copy(update={"step": usual.get(bare_name(each.step), each.step)}) for each in video.marks
+    ]
+    if video.state == "marked" and marks != video.marks:
+        save_marks(product, video, marks)
+
+
 def remove_video(product: Product, video: Path) -> None:
     preview_file(video).unlink(missing_ok=True)
     proposal_file(video).unlink(missing_ok=True)
     product.set_aside([*Pairing([video]).label_files(video), video])
+
+
+@lru_cache(1024)
+def _labelled(video: Video, labels: Path) -> Video:
+    if not (marks := _tidied(rows := read_labels(labels, video.path, video.duration), video)):
+        raise PregoError(f"{labels.name} marks no step.")
+    lacking = [f"Not found: {row.not_found}." for row in rows if row.not_found]
+    return replace(video, state="proposed" if lacking else "marked", marks=marks, doubts=lacking)
 
 
 def _tidied(segments: Sequence[Segment], video: Video) -> list[Mark]:

@@ -112,7 +112,8 @@ def report_page(request: Request, console: TheConsole, product: TheProduct) -> R
         shown = {
             "rules": rules,
             "changes": changes(load_rules(Bundle.open(old.path)), rules) if old else [],
-            "places": [(at, step) for at, step in enumerate(steps, 1) if bundle.has(f"steps/{at}.jpg")],
+            "places": {step: at for at, step in enumerate(steps, 1) if bundle.has(f"steps/{at}.jpg")},
+            "shown_in": {step: video for video in standing.having("marked")[::-1] for step in video.counts},
         }
     return _product_page(request, "product_report", standing, **shown)
 

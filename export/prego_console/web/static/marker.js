@@ -45,10 +45,18 @@ async function drawStill(canvas, mark) {
   }
 }
 
+const rows = new WeakMap();
+
+/** It is made anew only when its mark has changed, so that a key is as quick with a hundred marks. */
 function row(mark) {
+  const shown = JSON.stringify(mark);
+  if (rows.get(mark)?.shown !== shown) rows.set(mark, { shown, item: newRow(mark) });
+  return Object.assign(rows.get(mark).item, { ariaCurrent: mark === selected });
+}
+
+function newRow(mark) {
   const item = element("mark").content.firstElementChild.cloneNode(true), list = item.querySelector("select");
   item.style.borderLeftColor = colour(mark.step);
-  item.ariaCurrent = mark === selected;
   item.querySelector("small").textContent = `${mark.start.toFixed(1)} to ${mark.end.toFixed(1)} s`;
   item.querySelector(".doubt").textContent = mark.doubt;
   item.onclick = ({ target }) => target.closest("select") || select(mark);
@@ -80,7 +88,9 @@ function drawPlayer() {
 
 function draw() {
   if (!marks.list.includes(selected)) selected = null;
-  element("marks").replaceChildren(...marks.list.map(row));
+  const items = new Set(marks.list.map(row)), list = element("marks");
+  for (const old of [...list.children]) if (!items.has(old)) old.remove();
+  [...items].forEach((item, at) => list.children[at] === item || list.insertBefore(item, list.children[at] ?? null));
   element("marks").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
   element("boxing").hidden = boxing !== "part";
   element("hint").hidden = marks.list.length > 1;

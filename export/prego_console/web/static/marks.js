@@ -49,8 +49,9 @@ export class Marks {
   #makeRoom(mark) {
     for (const other of this.list) {
       if (other === mark || other.end <= mark.start || other.start >= mark.end) continue;
-      if (other.start < mark.start) other.end = mark.start;
-      else other.start = mark.end;
+      // A proposal that missed a step has given its time to the next, whose end is still right.
+      if (other.end > mark.end) other.start = mark.end;
+      else Object.assign(other, { end: Math.max(mark.start, other.start), part: null });
     }
     this.list = this.list.filter((each) => each.end - each.start > SHORTEST / 2).sort((one, other) => one.start - other.start);
   }

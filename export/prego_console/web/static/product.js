@@ -37,13 +37,27 @@ function settle() {
     const text = drafts.get(draftKey(field)) ?? field.defaultValue;
     if (field.value !== text) field.value = text;
   }
-  for (const box of main.querySelectorAll("[data-step] [type=checkbox]")) box.checked = box.defaultChecked;
+  main.querySelectorAll(".choice[open]").forEach(offerSteps);
+  for (const box of main.querySelectorAll("[data-step] td > [type=checkbox]")) box.checked = box.defaultChecked;
   for (const list of main.querySelectorAll("select")) list.selectedIndex = Math.max(0, [...list].findIndex((each) => each.defaultSelected));
   for (const note of main.querySelectorAll("[data-draft]")) note.hidden = !drafts.get(note.dataset.draft);
   const focused = document.activeElement;
   const isIdle = focused === document.body || focused.matches("[type=file], #pasted:placeholder-shown");
   if (isIdle) main.querySelector("#go, #signer")?.focus({ preventScroll: true });
   if ("busy" in main.dataset) redrawSoon();
+}
+
+/** Only as its list opens: every step offers every other, and a hundred steps would make 10,000 boxes. */
+function offerSteps(choice) {
+  const own = choice.closest("[data-step]"), after = JSON.parse(choice.dataset.after);
+  const labels = [...main.querySelectorAll("[data-step]")].filter((row) => row !== own).map(({ dataset: { step } }) => {
+    const label = Object.assign(document.createElement("label"), { dir: "auto" });
+    label.append(Object.assign(document.createElement("input"), { type: "checkbox", name: "after", value: step }), " ", step);
+    return label;
+  });
+  const list = choice.lastElementChild;
+  if (list.textContent !== labels.map((label) => label.textContent).join("")) list.replaceChildren(...labels);
+  for (const box of list.querySelectorAll("input")) box.checked = after.includes(box.value);
 }
 
 /** `fields` are those whose text is being sent. Their drafts go once it is saved, unless typing went on. */
@@ -101,6 +115,7 @@ main.addEventListener("click", ({ target, detail }) => {
   if (!method || detail > 1 || (dataset.question && !confirm(dataset.question))) return;
   act(method.toUpperCase(), dataset[method], JSON.parse(dataset.body ?? "{}"));
 });
+main.addEventListener("click", ({ target }) => target.closest(".choice:not([open])") && offerSteps(target.closest(".choice")));
 main.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target, fields = [...form.querySelectorAll("[data-keep]")];
