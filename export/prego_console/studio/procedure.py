@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from prego_console.studio.paste import PastedStep
-from prego_console.studio.product import Product
+from prego_console.studio.product import Product, version_of
 from prego_console.studio.videos import Video
 from prego_edge.bundle.rules import CHECKS, read_stated
 from prego_edge.core.graph.questions import Question
@@ -50,20 +50,19 @@ class StepRule:
 def current_rules(product: Product, videos: Sequence[Video]) -> Rules:
     runs = tuple(video.run for video in videos if video.state == "marked")
     files = product.procedure, product.bundle / CHECKS
-    text, checks = (read_text(file, MAX_BYTES) if file.exists() else None for file in files)
-    return _rules(runs, product.procedure, text, checks)
+    return _rules(runs, *files, tuple(map(version_of, files)))
 
 
 @lru_cache(8)
-def _rules(chapters: tuple[Run, ...], file: Path, text: str | None, checks: str | None) -> Rules:
+def _rules(chapters: tuple[Run, ...], file: Path, checks: Path, versions: tuple[str, ...]) -> Rules:
     """Every page needs them, and a product's files seldom change between two."""
-    runs, stated = join_runs(chapters), StatedRules() if text is None else YamlFile(file).parse(StatedRules)
+    runs, stated = join_runs(chapters), YamlFile(file).parse(StatedRules) if file.exists() else StatedRules()
     check_size(runs, stated, file)
     _refuse_circle(stated)
     return Rules(
         runs,
         stated.model_copy(update={"procedures": {UNNAMED: StatedProcedure()} | stated.procedures}),
-        PartChecks.model_validate_json(checks) if checks else PartChecks(),
+        PartChecks.model_validate_json(checks.read_bytes()) if checks.exists() else PartChecks(),
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from prego_edge.bundle import PROCEDURE
 from prego_edge.core.names import plain_name
 from prego_edge.errors import PregoError
-from prego_edge.system.files import name_as_text
+from prego_edge.system.files import name_as_text, sha256
 from prego_edge.vision.frames import VIDEO_SUFFIXES
 from prego_export.folders import visible_files
 from prego_export.labels.pairing import folded
@@ -84,6 +84,14 @@ def create_product(folder: Path, name: str) -> Product:
         raise PregoError(f"There is a product called “{name}” already.")
     (folder / PRODUCTS / name).mkdir(parents=True)
     return Product(folder / PRODUCTS / name)
+
+
+def version_of(file: Path) -> str:
+    """Never that of an earlier state of the file, even if an edit is undone. Empty if there is no file."""
+    try:
+        return f"{fingerprint(file)}-{sha256(file)[:16]}"
+    except FileNotFoundError:
+        return ""
 
 
 def fingerprint(*files: Path) -> str:

@@ -11,12 +11,12 @@ from typing import Literal
 from pydantic import ValidationError
 
 from prego_console.studio.previews import preview_file
-from prego_console.studio.product import Product, fingerprint
+from prego_console.studio.product import Product, fingerprint, version_of
 from prego_edge.core.names import bare_name
 from prego_edge.core.runs import Run, RunStep
 from prego_edge.core.strict import first_problem
 from prego_edge.errors import PregoError
-from prego_edge.system.files import replacing, sha256
+from prego_edge.system.files import replacing
 from prego_edge.vision.video import video_duration
 from prego_export.labelling.proposal import Proposal, ProposedStep, proposal_file
 from prego_export.labels.boxes import PART_SIDES
@@ -66,7 +66,7 @@ def read_video(product: Product, file: Path, pairing: Pairing | None = None) -> 
     try:
         video = replace(video, duration=_duration(file, fingerprint(file)))
         if has_labels(file, pairing) and (labels := pairing.label_file(file) or pairing.project_export(file)):
-            video = replace(video, version=sha256(labels))
+            video = replace(video, version=version_of(labels))
             return _labelled(video, labels)
     except PregoError as error:
         return replace(video, state="faulty", doubts=[product.in_words(str(error))])
