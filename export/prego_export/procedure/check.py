@@ -138,6 +138,6 @@ def effect_on_mistakes(before: Rules, after: Rules) -> Iterator[str]:
         yield f"With {change}, {now} of {len(altered)} raise an alarm (before: {then})."
 
 
-@lru_cache(4)  # in the console, one edit's rules are those before the next
+@lru_cache(8)  # in the console, one edit's rules are those before the next
 def _alarmed(rules: Rules, runs: tuple[Run, ...]) -> int:
     return sum(bool(each.alarms) for each in judge(rules, runs))
