@@ -3,6 +3,7 @@
     sudo python -m benchmarks.on_arm64 WORK_FOLDER [--jetpack 7.2] [--llama-wheel WHEEL --llm GGUF]
 
 It needs debootstrap, qemu-user-static, mosquitto, ffmpeg and micromamba. It takes minutes.
+Give `--taught` only a video's first step: under emulation, each second of it takes half a minute.
 """
 
 import argparse
