@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import grid_sample, normalize
+from torch.nn.functional import normalize
 
 from prego_edge.vision.unit.spec import CELLS, CONTENTS, STRAYS, STRIDE
 from prego_export.networks.layers import to_images
@@ -140,12 +140,21 @@ def _local(maps: Maps, points: Tensor) -> Tensor:
 
 
 def _sample(maps: Tensor, points: Tensor, stride: int) -> Tensor:
-    """[N, channels, places, points]. Cell i of a map is centred on pixel i * stride."""
-    last = points.new_tensor([maps.shape[3] - 1, maps.shape[2] - 1]) * stride
-    maps = maps.float()
-    if maps.requires_grad:  # A gradient in another memory layout would slow every layer before this one.
-        maps.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
-    return grid_sample(maps, 2 * points / last - 1, padding_mode="border", align_corners=True)
+    """[N, channels, places, points], interpolated. Cell i of a map is centred on pixel i * stride.
+
+    Unlike `grid_sample` it fetches whole cells, and an export works out beforehand which they are.
+    """
+    count, width, rows, columns = maps.shape
+    last = points.new_tensor([columns - 1, rows - 1])
+    within = (points / stride).clamp(min=0).minimum(last)
+    corner = within.floor().minimum(last - 1)
+    right, down = (within - corner).unbind(dim=3)
+    weights = torch.stack([(1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down])
+    first = torch.arange(count, device=maps.device).view(-1, 1, 1) * rows + corner[..., 1].long()
+    first = first * columns + corner[..., 0].long()
+    around = torch.stack([first, first + 1, first + columns, first + columns + 1])
+    cells = maps.permute(0, 2, 3, 1).reshape(-1, width).float().index_select(0, around.flatten())
+    return (cells.view(*around.shape, width) * weights[..., None]).sum(dim=0).permute(0, 3, 1, 2)
 
 
 def _with_probability(cells: Tensor) -> Tensor:
