@@ -1,11 +1,13 @@
 """One unit in one frame: rough poses from the finder, and from the reader an exact one and the places."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from prego_edge.vision.inference.backend import Session
+from prego_edge.vision.unit.keyframe import KeyFrame
 from prego_edge.vision.unit.pose import (
     Pose,
     Size,
@@ -44,7 +46,7 @@ PLAIN_VIEW = 0.85
 STRAY = 0.8  # the probability from which a part lies where it has no place
 ALIKE = 0.3  # of the likeliest part's share in that
 PASSES = 3
-ALIGNED = 2.0  # pixels of the crop
+ALIGNED, DISAGREEING = 2.0, 7.0  # pixels of the crop
 LEAST_RESOLUTION = 0.45  # of the taught one
 
 
@@ -59,6 +61,10 @@ class Sighting:
     strays: np.ndarray | None = None
 
     @property
+    def is_untouched(self) -> bool:
+        return self.strays is not None
+
+    @property
     def centre(self) -> np.ndarray:
         return moved(self.pose, middle(self.unit.reader.size))
 
@@ -71,8 +77,9 @@ class Locator:
     def __init__(self, unit: UnitSpec, finder: Session, reader: Session) -> None:
         self.unit, self._finder, self._reader = unit, finder, reader
         self._cells = cell_centres(unit.reader.size, STRIDE).reshape(-1, 2)
-        self._is_inside = _depths(unit.outline, self._cells) >= 0
-        self._is_well_inside = _depths(unit.outline, self._cells) > STRIDE / 2
+        depths = _depths(unit.outline, self._cells)
+        self._is_inside, self._is_well_inside = depths >= 0, depths > STRIDE / 2
+        self._is_near = np.array([_depths(each.outline, self._cells) > -STRIDE for each in unit.places])
         self._place_points = np.concatenate([each.outline for each in unit.places])
         self._templates = Templates(unit.places)
 
@@ -109,26 +116,43 @@ class Locator:
                 return None
             change = fit_pose(self._cells + STRIDE * cells[1:].T, self._cells, cells[0] ** 4, stiffness=10)
             pose = pose @ change
-            if np.abs(moved(change, self._place_points) - self._place_points).max() < ALIGNED:
+            if self._travel(change) < ALIGNED:
                 break
         else:
             return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
         is_too_small = scale_of(pose) * self.unit.zoom < LEAST_RESOLUTION
         if is_too_small or self._in_picture(image, pose) < LEAST_IN_PICTURE:
             return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
-        if visible < PLAIN_VIEW:
-            # With much of the unit hidden the pose is less sure, and a place beside itself looks wrong.
-            contents = _doubted(contents, slice(OTHER, None))
-        is_untouched = visible >= PLAIN_VIEW and bool((cells[0, self._is_well_inside] > 0.5).all())
+        is_hidden = self._is_well_inside & (cells[0] <= 0.5)
+        # A fingertip looks like a wrong part. So does a place beside itself, where the pose is less sure.
+        is_touched = (self._is_near @ is_hidden) | (visible < PLAIN_VIEW)
+        contents = np.where(is_touched[:, None], _doubted(contents, slice(OTHER, None)), contents)
+        is_untouched = visible >= PLAIN_VIEW and not is_hidden.any()
         return Sighting(self.unit, pose, visible, contents, outputs[STRAYS] if is_untouched else None)
 
     def compare(self, image: np.ndarray, sighting: Sighting, pending: np.ndarray) -> Sighting:
         """The unit at work gets a closer look: by the templates, and for stray parts."""
         shown, strays = crop(image, sighting.pose, self.unit.reader.size), sighting.strays
-        contents = self._templates.check(shown, sighting.contents, pending, is_untouched=strays is not None)
+        contents = self._templates.check(
+            shown, sighting.contents, pending, is_untouched=sighting.is_untouched
+        )
         if self._in_picture(image, sighting.pose) < 1:
             return replace(sighting, contents=self._when_cut_off(image, sighting.pose, contents, pending))
         return replace(sighting, contents=contents if strays is None else _with_stray(contents, strays))
+
+    def confirm(self, image: np.ndarray, sighting: Sighting, whole: KeyFrame) -> Sighting:
+        """The reader may take a hand's edge for the unit's, and then reads each place beside itself.
+
+        `whole` is the unit's last view without hands. Where that shows another pose, nothing was read.
+        """
+        pose = whole.match(image, sighting.pose)
+        if pose is None or self._travel(np.linalg.solve(sighting.pose, pose)) <= DISAGREEING:
+            return sighting
+        return replace(sighting, pose=pose, contents=_doubted(sighting.contents, slice(None)))
+
+    def _travel(self, change: Pose) -> float:
+        """The most pixels by which it moves any place."""
+        return float(np.abs(moved(change, self._place_points) - self._place_points).max())
 
     def _in_picture(self, image: np.ndarray, pose: Pose) -> float:
         """The share of the unit."""
@@ -177,10 +201,15 @@ def _unweighted(cells: np.ndarray) -> np.ndarray:
 
 def _is_plausible(pose: Pose) -> bool:
     """Not mirrored, squashed or turned further than training went."""
-    if not np.isfinite(pose).all() or np.linalg.det(pose) <= 0:
-        return False
-    longer, shorter = np.linalg.svd(pose[:2, :2], compute_uv=False)
-    return longer < 1.7 * shorter and shorter > 0.1 and longer < 20 and abs(angle_of(pose)) < 65
+    (a, b, x), (c, d, y) = pose[:2].tolist()
+    even, uneven = math.hypot(a + d, c - b) / 2, math.hypot(a - d, c + b) / 2
+    longer, shorter = even + uneven, even - uneven  # the singular values, the second negative if mirrored
+    return (
+        math.isfinite(x + y)
+        and 0.1 < shorter
+        and longer < min(20, 1.7 * shorter)
+        and abs(angle_of(pose)) < 65
+    )
 
 
 def _with_stray(contents: np.ndarray, strays: np.ndarray) -> np.ndarray:

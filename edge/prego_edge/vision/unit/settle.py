@@ -38,6 +38,7 @@ class PlaceFilter:
         self._places, self._period = unit.places, 1 / rate
         self.settled = np.full(len(unit.places), HIDDEN)
         self._levels = np.zeros((len(unit.places), 3))
+        self._covers = np.array([np.isin(range(len(unit.places)), each.covered_by) for each in unit.places])
         self._at = 0.0
 
     def see(self, contents: np.ndarray, at: float) -> dict[Place, Content]:
@@ -56,8 +57,12 @@ class PlaceFilter:
             if is_clear
         }
 
+    def expects(self, contents: np.ndarray) -> bool:
+        """No place reads otherwise than it has settled."""
+        contents = self._without_covered(contents)
+        return bool(((contents == HIDDEN) | (contents == self.settled)).all())
+
     def _without_covered(self, contents: np.ndarray) -> np.ndarray:
         """What seems to lie under a cover is the cover."""
-        is_filled = np.isin(np.where(contents == HIDDEN, self.settled, contents), (DONE, OTHER))
-        is_covered = [is_filled[list(spec.covered_by)].any() for spec in self._places]
-        return np.where(is_covered, HIDDEN, contents)
+        held = np.where(contents == HIDDEN, self.settled, contents)
+        return np.where(self._covers @ ((held == DONE) | (held == OTHER)), HIDDEN, contents)

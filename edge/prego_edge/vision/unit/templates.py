@@ -33,16 +33,16 @@ def smoothed(crop: np.ndarray, sigma: float = SMOOTHING) -> np.ndarray:
 
 
 def levels_at(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
-    height, width = picture.shape[:2]
-    return picture[points[..., 1].clip(0, height - 1), points[..., 0].clip(0, width - 1)]
+    pixels = np.ravel_multi_index((points[..., 1], points[..., 0]), picture.shape[:2], mode="clip")
+    return picture.reshape(-1, 3).take(pixels, axis=0)
 
 
 class Template:
     def __init__(self, spec: TemplateSpec) -> None:
-        self._points, self._surround = np.array(spec.points), np.array(spec.surround)
+        self._shifted, self._surround = np.array(spec.points) + _SHIFTS[:, None], np.array(spec.surround)
         levels = np.frombuffer(spec.levels, np.uint8).reshape(-1, len(spec.points) + len(spec.surround), 3)
         own, around = np.split(levels.astype(np.float32), [len(spec.points)], axis=1)
-        relit = own / np.median(around, axis=1, keepdims=True)
+        relit = _relit(own, np.median(around, axis=1))
         self._patterns, self._tints = _patterns(relit), _tints(relit)
         self._limits = np.array([spec.pattern_limit, spec.tint_limit])
 
@@ -52,7 +52,7 @@ class Template:
     def distances(self, picture: np.ndarray) -> np.ndarray:
         """To the nearest taught view: in pattern, by normalized cross-correlation, and in tint."""
         light = np.median(levels_at(picture, self._surround), axis=0)
-        relit = levels_at(picture, self._points + _SHIFTS[:, None]) / light
+        relit = _relit(levels_at(picture, self._shifted), light)
         correlations = _patterns(relit) @ self._patterns.T
         tints = _tints(relit[correlations.argmax(axis=0)]) - self._tints
         return np.array([np.sqrt(max(0, 2 - 2 * correlations.max())), np.linalg.norm(tints, axis=1).min()])
@@ -121,13 +121,18 @@ def _view_factor(controls: Sequence[np.ndarray]) -> np.ndarray | float:
     return np.maximum(1, np.quantile(controls, 0.4, axis=0, method="lower") / USUAL)
 
 
+def _relit(levels: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """[views, 3, points], since numpy is slow along an axis as short as the colours."""
+    return np.ascontiguousarray(levels.swapaxes(1, 2)) / light[..., None]
+
+
 def _patterns(relit: np.ndarray) -> np.ndarray:
     """Unit vectors that exposure and contrast leave alone. One more axis makes all plain surfaces alike."""
-    flat = (relit - relit.mean(axis=1, keepdims=True)).reshape(len(relit), -1)
-    flat = np.pad(flat, [(0, 0), (0, 1)], constant_values=GRAIN * np.sqrt(flat.shape[1]))
-    return flat / np.linalg.norm(flat, axis=1, keepdims=True)
+    flat = (relit - relit.mean(axis=2, keepdims=True)).reshape(len(relit), -1)
+    flat = np.hstack([flat, np.full_like(flat[:, :1], GRAIN * np.sqrt(flat.shape[1]))])
+    return flat / np.sqrt(np.einsum("vp,vp->v", flat, flat))[:, None]
 
 
 def _tints(relit: np.ndarray) -> np.ndarray:
     """The mean colour apart from its brightness."""
-    return (relit / relit.mean(axis=2, keepdims=True)).mean(axis=1)
+    return (relit / relit.mean(axis=1, keepdims=True)).mean(axis=2)

@@ -1,6 +1,8 @@
 """Follows the unit from frame to frame, and reports what its places hold."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,13 +10,16 @@ import numpy as np
 from prego_edge.core.observations import PlacesSeen
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.unit.identity import Neighbours
+from prego_edge.vision.unit.keyframe import KeyFrame
 from prego_edge.vision.unit.locate import Locator, Sighting
-from prego_edge.vision.unit.pose import Size, middle, moved, size_of
+from prego_edge.vision.unit.pose import Pose, Size, middle, moved, size_of
 from prego_edge.vision.unit.search import Guess, guesses, usual_side
 from prego_edge.vision.unit.settle import PlaceFilter, is_foreign, sure_contents
 from prego_edge.vision.unit.spec import DONE, EMPTY, HIDDEN
 
 # All in seconds.
+READ_AGAIN = 0.6  # however unchanged the places look
+SEARCH_AGAIN = 0.2  # for a unit that was just in view
 LOOK_AROUND = 1.0  # for other units, while one is followed
 SEARCH_WIDELY = 3.0  # without the unit, before other sizes and products are tried
 TURNED_FOR = 10.0  # after the unit was last found in a turned picture
@@ -40,7 +45,7 @@ class UnitTracker:
         self._side = 0.0
         self._frames = 0
         self._began_at = np.inf
-        self.found_at = self._searched_at = self._turned_at = -np.inf
+        self.found_at = self._read_at = self._searched_at = self._turned_at = -np.inf
 
     def absence(self, at: float) -> Absence | None:
         """Why there is no unit to check, once it has been out of view for longer than correct work needs."""
@@ -62,7 +67,26 @@ class UnitTracker:
                 guesses(self.locators, self._size),
                 usual_side(self._locator, self._size),
             )
-        followed = self.sighting and _trusted(self._locator.read(image, self.sighting.pose))
+        if self.sighting:
+            pose = self._last_read.follow(image, self.sighting.pose)
+            if pose is not None and self._still_holds(last := replace(self.sighting, pose=pose), frame):
+                return self._report(last, at)
+            return self._read(frame, self.sighting.pose if pose is None else pose)
+        # The unit is most likely under the hands, and they take longer than a frame to leave.
+        is_covered = at - self.found_at <= SEARCH_WIDELY
+        return None if is_covered and at - self._searched_at < SEARCH_AGAIN else self._read(frame, None)
+
+    def _still_holds(self, last: Sighting, frame: Frame) -> bool:
+        """A reading that would change a place is never repeated: that takes several of their own."""
+        return (
+            frame.at - self._read_at < READ_AGAIN
+            and self._filter.expects(sure_contents(last.contents))
+            and self._last_read.has_same_places(frame.image, last.pose)
+        )
+
+    def _read(self, frame: Frame, pose: Pose | None) -> PlacesSeen | None:
+        image, at = frame.image, frame.at
+        followed = None if pose is None else _trusted(self._locator.read(image, pose))
         found = [followed] if followed else []
         if not followed or at - self._searched_at >= LOOK_AROUND:
             self._search(frame, found)
@@ -75,9 +99,19 @@ class UnitTracker:
         if chosen is None:
             self.sighting = None
             return None
-        self.sighting = self._locator.compare(image, found[chosen], self._filter.settled != DONE)
-        self._side, self.found_at, self._turned_at = self.sighting.side, at, -np.inf
-        settled = self._filter.see(sure_contents(self.sighting.contents), at)
+        sighting = self._locator.compare(image, found[chosen], self._filter.settled != DONE)
+        if not sighting.is_untouched and not self._filter.expects(sure_contents(sighting.contents)):
+            sighting = self._locator.confirm(image, sighting, self._last_whole)
+        self._last_read.take(image, sighting.pose)
+        self._read_at, self._last_whole = (
+            at,
+            copy(self._last_read) if sighting.is_untouched else self._last_whole,
+        )
+        return self._report(sighting, at)
+
+    def _report(self, sighting: Sighting, at: float) -> PlacesSeen:
+        self.sighting, self._side, self.found_at, self._turned_at = sighting, sighting.side, at, -np.inf
+        settled = self._filter.see(sure_contents(sighting.contents), at)
         return PlacesSeen(at, self._locator.unit.procedure, settled)
 
     def _search(self, frame: Frame, found: list[Sighting]) -> None:
@@ -105,6 +139,7 @@ class UnitTracker:
 
     def _take_up(self, locator: Locator) -> None:
         self._locator = locator
+        self._last_read, self._last_whole = KeyFrame(locator.unit), KeyFrame(locator.unit)
         self._filter, self._neighbours = (
             PlaceFilter(locator.unit, self._rate),
             Neighbours(len(locator.unit.places)),
