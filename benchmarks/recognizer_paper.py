@@ -15,7 +15,8 @@ from prego_export.networks.backbones import make_backbone
 from prego_export.networks.heads import make_head
 from prego_export.networks.imported import ImportedNetwork
 from prego_export.networks.layers import to_images
-from prego_export.onnx.export import Samples, export_recognizer
+from prego_export.onnx.compare import Samples
+from prego_export.onnx.export import export_recognizer
 from prego_export.progress import track
 from prego_export.training.footage import labels_at
 

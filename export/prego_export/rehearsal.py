@@ -19,7 +19,9 @@ from prego_edge.vision.unit.spec import UnitSpec
 from prego_edge.vision.video import read_frames
 from prego_export.labels import Recording
 from prego_export.networks.recognizer import Network
-from prego_export.onnx.export import FEW_FRAMES, Samples, export_recognizer
+from prego_export.networks.threads import cores
+from prego_export.onnx.compare import BRIEFLY, Samples
+from prego_export.onnx.export import export_recognizer
 from prego_export.parts.evidence import choose_checks, read_runs
 from prego_export.parts.unit import SAMPLING, TaughtUnit, export_units
 from prego_export.report import Findings, Trial, TriedUnit, reliable_motions, write_report
@@ -42,10 +44,10 @@ def rehearse(
     with ExitStack() as stack:
         with scratch_beside(draft) as scratch:
             export_recognizer(
-                network, scratch, footage.spec, Samples(footage, footage.labels), FEW_FRAMES, trial=True
+                network, scratch, footage.spec, Samples(footage, footage.labels), BRIEFLY, trial=True
             )
             specs = export_units(units, scratch, trial=True)
-            recognizer = load_recognizer(seal(scratch), InferenceSettings(backend="cpu"))
+            recognizer = load_recognizer(seal(scratch), InferenceSettings(backend="cpu", threads=cores()))
         stack.enter_context(closing(recognizer))
         calibration = calibrate(recognizer, footage, held_out or range(len(recordings)))
         (draft / CALIBRATION).write_text(calibration.model_dump_json(), encoding="utf-8")

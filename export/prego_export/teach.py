@@ -14,7 +14,8 @@ from prego_export.labels import read_recordings
 from prego_export.labels.chapters import join_recordings
 from prego_export.labels.clips import read_alarms, read_step_clips
 from prego_export.labels.folder import staged_mistakes
-from prego_export.onnx.export import COMPARED_FRAMES, FEW_FRAMES, Samples, export_recognizer
+from prego_export.onnx.compare import BRIEFLY, UNTIL_SURE, Samples
+from prego_export.onnx.export import export_recognizer
 from prego_export.parts.pictures import write_step_pictures
 from prego_export.parts.unit import all_leave_parts, export_units
 from prego_export.procedure import write_procedure
@@ -81,7 +82,7 @@ def _teach(material: Material, folder: Path, bundle: Path, options: Options) -> 
             motion.fit("final", set(), updates)
         for unit in units if held_out else ():
             fit_unit(unit, "final", (), 1 - share, options.effort, memory, random)
-        compared = COMPARED_FRAMES if findings.needs_motion and not memory.earlier else FEW_FRAMES
+        compared = UNTIL_SURE if findings.needs_motion and not memory.earlier else BRIEFLY
         export_recognizer(network, draft, spec, Samples(footage, footage.labels), compared)
         if export_units(units, draft):
             (draft / CHECKS).write_text(checks.model_dump_json(indent=2), encoding="utf-8")

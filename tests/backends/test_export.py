@@ -19,8 +19,9 @@ from prego_export.networks.recognizer import Network
 from prego_export.networks.resnet import ResNet
 from prego_export.onnx import export as onnx_export
 from prego_export.onnx import graph as onnx_graph
+from prego_export.onnx.compare import UNTIL_SURE, Samples, spread_stretches
 from prego_export.onnx.equalize import equalized
-from prego_export.onnx.export import RECIPES, Samples, export_recognizer
+from prego_export.onnx.export import RECIPES, export_recognizer
 from prego_export.onnx.graph import Graph
 from prego_export.onnx.stem import BYTES, with_folded_stem
 from prego_export.onnx.trace import TorchSession, trace
@@ -160,12 +161,12 @@ class Hairline(torch.nn.Module):
         return (self.mix(features)[:, :4] * 1e5).softmax(dim=1), features[:, :0], state + 0 * features[:, :1]
 
 
-def export_hairline(folder, network):
+def export_hairline(folder, network, *compared):
     labels = np.arange(100) % 4
     rows = np.zeros((100, 1024), np.float32)
     rows[np.arange(100), labels], rows[:, -1] = 1e-4, 10
     spec = RecognizerSpec(steps=STEPS, sampling=Sampling(5, 1024, 1), input="features")
-    return export_recognizer(network, folder, spec, Samples(rows, labels), trial=True)
+    return export_recognizer(network, folder, spec, Samples(rows, labels), *compared, trial=True)
 
 
 def test_a_variant_that_loses_accuracy_is_not_used_by_default(tmp_path):
@@ -176,6 +177,12 @@ def test_a_variant_that_loses_accuracy_is_not_used_by_default(tmp_path):
     assert recognizer.status().precision == "fp32"
     rounded = load_recognizer(seal(tmp_path), InferenceSettings(backend="cpu", precision="int8"))
     assert rounded.recognize(np.full(1024, np.nan, np.float32)) is None
+
+
+def test_only_a_variant_that_is_in_doubt_is_compared_to_the_end(tmp_path):
+    fp32, int8 = export_hairline(tmp_path, Hairline(), UNTIL_SURE).variants
+    assert (fp32.frames, int8.frames) == UNTIL_SURE
+    assert fp32.accurate and not int8.accurate
 
 
 def test_an_export_that_drifts_from_pytorch_is_refused(tmp_path):
@@ -190,7 +197,8 @@ def test_an_export_that_drifts_from_pytorch_is_refused(tmp_path):
 
 @pytest.mark.parametrize("available", [7, 2000, 2001, 30_000])
 def test_the_compared_stretches_cover_the_samples(available):
-    places = onnx_export._stretches(available, 2000).ravel()
+    places = spread_stretches(available, 2000).ravel()
     assert len(places) == 2000
     assert len(set(places)) == min(available, 2000)
     assert places.max() >= 0.97 * available - 1
+    assert np.diff(np.sort([0, *places[:300], available])).max() <= available / 6

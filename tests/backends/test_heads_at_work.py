@@ -1,5 +1,6 @@
 import pytest
 
+from prego_export.onnx.compare import BRIEFLY
 from prego_export.teach import Options, teach
 from tests.support.colour_fixtures import STEPS, WITHOUT_WHEEL, write_colour_clip
 from tests.support.recognizer_fixtures import own_backbone
@@ -9,7 +10,7 @@ from tests.support.recognizer_fixtures import own_backbone
 def test_an_oadtr_on_a_users_backbone_is_taught_and_runs_in_the_daemon(
     head, tmp_path, daemon, mosquitto, monkeypatch
 ):
-    monkeypatch.setattr("prego_export.teach.COMPARED_FRAMES", 50)
+    monkeypatch.setattr("prego_export.teach.UNTIL_SURE", BRIEFLY)
     (tmp_path / "runs").mkdir()
     for run in range(3):
         write_colour_clip(tmp_path / "runs" / f"{run}.mp4", [(scene, 1) for scene in ("idle", *STEPS)])

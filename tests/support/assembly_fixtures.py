@@ -24,7 +24,7 @@ CART_RULES = """procedures:
       close-lid: {after: wipe}
 """
 # It changes no weight. The whole comparison of ONNX with PyTorch has tests of its own.
-BRIEF_COMPARISON = "from prego_export.onnx import export\nexport.COMPARED_FRAMES = export.FEW_FRAMES"
+BRIEF_COMPARISON = "from prego_export.onnx import compare\ncompare.UNTIL_SURE = compare.BRIEFLY"
 
 
 def taught_once(name, tmp_path_factory, orders, scene, rules, *options, before=None):

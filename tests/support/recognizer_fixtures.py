@@ -31,7 +31,8 @@ def tiny(tmp_path_factory):
     from prego_export.networks.imported import ImportedNetwork
     from prego_export.networks.layers import to_images
     from prego_export.networks.resnet import ResNet
-    from prego_export.onnx.export import Samples, export_recognizer
+    from prego_export.onnx.compare import Samples
+    from prego_export.onnx.export import export_recognizer
 
     torch.manual_seed(0)
     frames, labels = tinted_frames(200)

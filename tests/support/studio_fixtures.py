@@ -19,9 +19,9 @@ import os, sys, time
 if "teach" in sys.argv:
     while os.path.exists({gate!r}):
         time.sleep(0.05)
-    from prego_export.onnx import export
+    from prego_export.onnx import compare
 
-    export.COMPARED_FRAMES = export.FEW_FRAMES = 50
+    compare.UNTIL_SURE = compare.BRIEFLY = compare.Extent(50, 50)
     sys.argv += ["--effort", "0.2"]
 """
 

@@ -10,6 +10,7 @@ from prego_edge.core.runs import Run, RunStep
 from prego_edge.errors import PregoError
 from prego_export.networks.backbones import make_backbone
 from prego_export.networks.heads import KINDS
+from prego_export.onnx.compare import BRIEFLY
 from prego_export.teach import Options, teach
 from prego_export.training.augment import occlude, vary
 from prego_export.training.footage import Stretch
@@ -54,7 +55,7 @@ def test_a_head_taught_on_one_order_reads_motion_and_reports_the_opposite_order(
 
 
 def test_one_run_without_idle_time_is_taught_with_a_warning(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("prego_export.teach.COMPARED_FRAMES", 50)
+    monkeypatch.setattr("prego_export.teach.UNTIL_SURE", BRIEFLY)
     run = record(tmp_path / "run.npy", ORDER[:1], 1)
     run.with_suffix(".csv").write_text("start,end,step\n0,2,wait\n2,7,lift\n")
     teach(tmp_path, tmp_path / "bundle", Options(feature_rate=RATE, head="oadtr", effort=0.1))
@@ -113,7 +114,7 @@ def test_a_backbone_that_is_not_fine_tuned_keeps_its_weights_and_gets_its_own_si
     network, spec = design(["a"], good_clip, Options(backbone="dinov2-small"))
     assert not any(parameter.requires_grad for parameter in network.encode.parameters())
     images = torch.rand(1, 3, spec.sampling.height, spec.sampling.width)
-    assert encode(network.eval(), images).shape == (1, make_backbone("dinov2-small").width)
+    assert encode(network.encode.eval(), images).shape == (1, make_backbone("dinov2-small").width)
 
 
 def test_the_heads_sequences_hold_no_order():

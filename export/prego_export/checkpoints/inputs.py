@@ -20,7 +20,7 @@ from prego_edge.vision.video import VIDEO_SUFFIXES, read_frames, video_duration
 from prego_export.labels import Recording, read_recordings
 from prego_export.labels.folder import correct_runs
 from prego_export.labels.pairing import Pairing
-from prego_export.onnx.export import COMPARED_FRAMES, STRETCH, Samples
+from prego_export.onnx.compare import STRETCH, THOROUGHLY, Samples
 from prego_export.progress import track, warning
 from prego_export.training.footage import labels_at
 
@@ -77,7 +77,7 @@ def read_samples(path: Path, spec: RecognizerSpec) -> Samples:
         for file in files
     )
     # Only about as many frames as the check needs are held, however long the samples are.
-    share = min(1.0, (COMPARED_FRAMES + STRETCH) / max(total, 1))
+    share = min(1.0, (THOROUGHLY.most + STRETCH) / max(total, 1))
     inputs: list[np.ndarray] = []
     labels: list[int] = []
     for count, (file, frame) in enumerate(track(_frames(files, spec), "Reading the samples", total)):

@@ -1,9 +1,7 @@
 """Writing a network into a bundle: ONNX variants, each compared with PyTorch, and reference outputs."""
 
 import copy
-import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,17 +17,23 @@ from prego_edge.vision.inference import backend, cpu
 from prego_edge.vision.inference.backend import Outputs, Session, relative_error, run_sequence
 from prego_edge.vision.inference.cpu import CpuSession
 from prego_edge.vision.inference.spec import SPEC, BackendName, Precision, RecognizerSpec, Variant
+from prego_export.networks.threads import cores_each, worker_threads
 from prego_export.onnx import int8
+from prego_export.onnx.compare import (
+    MAX_ACCURACY_LOSS,
+    THOROUGHLY,
+    Comparison,
+    Decide,
+    Extent,
+    Samples,
+    compare,
+)
 from prego_export.onnx.fp16 import to_fp16
 from prego_export.onnx.trace import TorchSession, trace
-from prego_export.progress import console, track
+from prego_export.progress import console
 
-COMPARED_FRAMES = 2000
-FEW_FRAMES = 200
-STRETCH = 50
 CALIBRATION_FRAMES = 48
 REFERENCE_FRAMES = 12
-MAX_ACCURACY_LOSS = 0.01
 MAX_FP32_ERROR = 1e-3
 # Another processor rounds differently, and TensorRT multiplies FP32 with 10-bit mantissas.
 LEAST_TOLERANCE = {"fp32": 0.02, "fp16": 0.05, "int8": 0.1}
@@ -37,23 +41,6 @@ TOLERANCE_MARGIN = 3
 MOST_TOLERANCE = 0.5
 # Runs Q/DQ as it is written, as TensorRT must, and not as ONNX Runtime would rewrite it.
 LITERAL_QDQ = cpu.SETTINGS | {"session.disable_quant_qdq": "1"}
-
-Decide = Callable[[Outputs], np.ndarray]  # the decisions for each frame
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Real inputs in the order of time: uint8 frames [H, W, 3] in BGR, or rows of features."""
-
-    inputs: Sequence[np.ndarray] | np.ndarray
-    labels: Sequence[int] | np.ndarray | None = None  # each input's true class
-
-    def take(self, places: np.ndarray) -> np.ndarray:
-        inputs = np.stack([self.inputs[place] for place in places])
-        return inputs if inputs.dtype == np.uint8 else inputs.astype(np.float32)
-
-    def spread(self, count: int) -> np.ndarray:
-        return self.take(((np.arange(count) + 0.5) * len(self.inputs) / count).astype(int))
 
 
 @dataclass(frozen=True)
@@ -82,7 +69,7 @@ def export_recognizer(
     draft: Path,
     spec: RecognizerSpec,
     samples: Samples,
-    compared: int = COMPARED_FRAMES,
+    compared: Extent = THOROUGHLY,
     *,
     trial: bool = False,
 ) -> RecognizerSpec:
@@ -98,7 +85,13 @@ def export_recognizer(
 
 
 def export_network(
-    network: nn.Module, reference_file: Path, samples: Samples, decide: Decide, compared: int, *, trial: bool
+    network: nn.Module,
+    reference_file: Path,
+    samples: Samples,
+    decide: Decide,
+    compared: Extent,
+    *,
+    trial: bool,
 ) -> tuple[Variant, ...]:
     """Write NAME.reference.npz and each variant, and compare what `decide` makes of their outputs."""
     example, name = samples.spread(1)[0], reference_file.name.removesuffix(".reference.npz")
@@ -107,26 +100,25 @@ def export_network(
     files = [reference_file.with_name(f"{name}.{recipe.suffix}") for recipe in recipes]
     model = trace(pytorch, example)
     calibration_frames = samples.spread(CALIBRATION_FRAMES)
-    for recipe, file in zip(recipes, files, strict=True):
-        onnx.save(recipe.convert(model, calibration_frames), file)
-    threads = _threads_each(len(recipes) + 1)
-    sessions: list[Session] = [pytorch]
-    sessions += [
-        CpuSession(file, threads, recipe.settings) for recipe, file in zip(recipes, files, strict=True)
-    ]
+    reference_frames, threads = samples.spread(REFERENCE_FRAMES), cores_each(len(recipes) + 1)
 
-    reference_frames = samples.spread(REFERENCE_FRAMES)
-    reference, *reproduced = (run_sequence(session, reference_frames) for session in sessions)
+    def written(recipe: Recipe, file: Path) -> Session:
+        onnx.save(recipe.convert(model, calibration_frames), file)
+        return CpuSession(file, threads, recipe.settings)
+
+    with worker_threads(len(recipes) + 1) as pool:
+        sessions = list(pool.map(written, recipes, files))
+        reference, *reproduced = pool.map(
+            lambda each: run_sequence(each, reference_frames), (pytorch, *sessions)
+        )
     stored: dict[str, Any] = {backend.FRAME: reference_frames, **reference}
     np.savez_compressed(reference_file, **stored)
 
-    stretches = _stretches(len(samples.inputs), compared)
-    expected, *found = _run_side_by_side(sessions, samples, stretches)
-    _require_faithful(found[0], expected)
-    labels = None if samples.labels is None else np.asarray(samples.labels)[stretches.ravel()]
+    comparisons = compare(pytorch, sessions, samples, decide, compared)
+    _require_faithful(comparisons[0].found, comparisons[0].expected)
     variants = tuple(
-        _judge(recipe, file, outputs, expected, decide, labels, relative_error(short, reference))
-        for recipe, file, outputs, short in zip(recipes, files, found, reproduced, strict=True)
+        _judge(recipe, file, comparison, decide, samples, relative_error(short, reference))
+        for recipe, file, comparison, short in zip(recipes, files, comparisons, reproduced, strict=True)
     )
     if not trial:
         for variant in variants:
@@ -136,38 +128,6 @@ def export_network(
 
 def _classes(outputs: Outputs) -> np.ndarray:
     return outputs[backend.PROBABILITIES].argmax(axis=1)
-
-
-def _stretches(available: int, wanted: int) -> np.ndarray:
-    """Rows of consecutive places, spread over the samples. Too few samples are played again."""
-    count = math.ceil(wanted / STRETCH)
-    starts = np.arange(count) * max(STRETCH, available // count)
-    return (starts[:, None] + np.arange(STRETCH)) % available
-
-
-def _threads_each(sessions: int) -> int:
-    """A frame is too little work to share well, so the cores go to the sessions first."""
-    return max(1, torch.get_num_threads() // sessions)
-
-
-def _run_side_by_side(sessions: list[Session], samples: Samples, stretches: np.ndarray) -> list[Outputs]:
-    """Each session's outputs over all stretches, with its state never reset."""
-    for session in sessions:
-        session.reset()
-    threads, share = torch.get_num_threads(), _threads_each(len(sessions))
-    pool = ThreadPoolExecutor(min(len(sessions), threads), initializer=lambda: torch.set_num_threads(share))
-    try:
-        answers = [
-            list(pool.map(run_sequence, sessions, [samples.take(places)] * len(sessions)))
-            for places in track(stretches, "Comparing ONNX with PyTorch")
-        ]
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
-    return [
-        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        for parts in zip(*answers, strict=True)
-    ]
 
 
 def _require_faithful(fp32: Outputs, expected: Outputs) -> None:
@@ -183,12 +143,13 @@ def _require_faithful(fp32: Outputs, expected: Outputs) -> None:
 def _judge(
     recipe: Recipe,
     file: Path,
-    found: Outputs,
-    expected: Outputs,
+    comparison: Comparison,
     decide: Decide,
-    labels: np.ndarray | None,
+    samples: Samples,
     reference_error: float,
 ) -> Variant:
+    found, expected = comparison.found, comparison.expected
+    labels = None if samples.labels is None else np.asarray(samples.labels)[comparison.places]
     ours, theirs = decide(found), decide(expected)
     truth = theirs if labels is None else labels
     loss = round(float(np.mean(theirs == truth) - np.mean(ours == truth)), 6)

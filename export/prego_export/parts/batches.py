@@ -24,6 +24,7 @@ from prego_export.parts.paint import Random, any_colour, blend, photographed, st
 from prego_export.parts.scenes import Scenes
 from prego_export.parts.stills import Still
 from prego_export.parts.views import PADDING, View
+from prego_export.threads import in_parallel
 
 NOT_THE_UNIT = 0.1  # of the reader's pictures
 FAR_OFF = 0.4  # of them: the pose is as rough as the finder's, or as the last frame's
@@ -114,7 +115,8 @@ class FinderSamples:
         self._shrink = min(1.0, 1.3 * self._to_tile * scenes.canvas.zoom)
         shown = {each.view.still for each in examples.of_unit}
         self._empty = list(dict.fromkeys(each.still for each in examples.without_unit if each.score < ABSENT))
-        self._small = {still: self._shrunk(still) for still in (*shown, *self._empty)}
+        stills = [*shown, *self._empty]
+        self._small = dict(zip(stills, in_parallel(self._shrunk, stills), strict=True))
 
     def __call__(self) -> FinderSample:
         random, canvas, chance = self._random, self._scenes.canvas, self._random.random()

@@ -13,6 +13,7 @@ from prego_export.parts.compare import DEEPEST_SHADOW, DIFFERENT, disc, features
 from prego_export.parts.places import FoundPlace, Pictures, shows_unit
 from prego_export.parts.stills import Stills
 from prego_export.parts.views import FOLLOWED, Canvas, View, by_stage
+from prego_export.threads import in_parallel
 
 UNKNOWN = -1
 NEARBY_STAGES = 3
@@ -47,11 +48,9 @@ def label_views(
     views: Sequence[View], pictures: Pictures, places: Sequence[FoundPlace], canvas: Canvas
 ) -> Examples:
     first = max(views, key=lambda view: view.score).image
-    examples, without_unit = [], [view for view in views if view.score < ABSENT]
-    without_unit += [
-        _beside(view, number, canvas) for number, view in enumerate(views[::2]) if view.score >= FOLLOWED
-    ]
-    for run, stages in by_stage(views).items():
+
+    def label(run_stages: tuple[Stills, Mapping[int, Sequence[View]]]) -> list[Example]:
+        (run, stages), examples = run_stages, []
         clean = {stage: _without_hands(pictures[run], stage, run, places) for stage in pictures[run]}
         usual = np.quantile([_sharpness(view, canvas) for every in stages.values() for view in every], 0.7)
         for view in (view for stage in clean for view in stages[stage]):
@@ -69,7 +68,12 @@ def label_views(
                 canvas.inside & ~hidden if hidden[canvas.inside].mean() < 0.7 else canvas.inside,
             )
             examples.append(Example(view, contents, hidden, _sharpness(view, canvas) > SHARP * usual, light))
-    return Examples(canvas, places, examples, without_unit)
+        return examples
+
+    followed = [number for number, view in enumerate(views[::2]) if view.score >= FOLLOWED]
+    beside = in_parallel(lambda number: _beside(views[2 * number], number, canvas), followed)
+    of_unit = [example for own in in_parallel(label, by_stage(views).items()) for example in own]
+    return Examples(canvas, places, of_unit, [*(view for view in views if view.score < ABSENT), *beside])
 
 
 def _beside(view: View, number: int, canvas: Canvas) -> View:

@@ -1,6 +1,7 @@
 """Training the unit finder and the place reader."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -18,7 +19,8 @@ from prego_export.parts.paint import Random
 from prego_export.parts.places import FoundPlace
 from prego_export.parts.scenes import Scenes
 from prego_export.parts.views import PADDING
-from prego_export.training.loop import mixed_precision, optimize, repeatable_device
+from prego_export.training.loop import mixed_precision, repeatable_device
+from prego_export.training.optimize import Objective, optimize
 
 BATCH = 16
 POINTS = 16  # at which a place is read
@@ -55,44 +57,44 @@ def free_points(examples: Examples) -> Tensor:
 
 
 def fit_reader(reader: PlaceReader, scenes: Scenes, updates: int, pace: float, random: Random) -> None:
-    points, free = reader.points.cpu().numpy(), reader.free_points.cpu().numpy()
-
-    def batch(count: int) -> list[Tensor]:
-        return _stacked([reader_sample(scenes, points, free, random) for _ in range(count)])
-
-    def loss(_: int) -> Tensor:
-        images, placed, readings, on_unit, offsets, placed_free, true_strays = batch(BATCH)
-        with mixed_precision(images.device):
-            cells, contents, strays = reader.logits(images, placed, placed_free)
-        right = (contents.softmax(dim=2) * readings).sum(dim=2)
-        errors = smooth_l1_loss(cells[:, 1:], offsets, reduction="none", beta=0.05).sum(dim=1)
-        return (
-            -2 * (right + DOUBT).log().mean()
-            + _stray_loss(strays, true_strays)
-            + 0.5 * binary_cross_entropy_with_logits(cells[:, 0], on_unit)
-            + 2 * (errors * on_unit).sum() / (on_unit.sum() + 1)
-        )
-
+    sample = partial(
+        reader_sample, scenes, reader.points.cpu().numpy(), reader.free_points.cpu().numpy(), random
+    )
     _prepare(reader)
     if not reader.prototypes.any(dim=(0, 1, 3)).all():
-        _start_prototypes(reader, *batch(6 * BATCH)[:3])
-    _fit(reader, loss, updates, pace, "Learning to read the places")
+        _start_prototypes(reader, *_batch(sample, 6 * BATCH)[:3])
+    objective = Objective(reader, _rates(reader, pace), lambda _: _batch(sample), _reader_loss)
+    optimize(objective, updates, "Learning to read the places")
 
 
 def fit_finder(finder: UnitFinder, scenes: Scenes, updates: int, pace: float, random: Random) -> None:
     sample = FinderSamples(scenes, random)
-
-    def loss(_: int) -> Tensor:
-        images, on_unit, poses = _stacked([sample() for _ in range(BATCH)])
-        with mixed_precision(images.device):
-            cells = finder.logits(images)
-        wrong = binary_cross_entropy_with_logits(cells[:, 0], on_unit.nan_to_num(), reduction="none")
-        errors = smooth_l1_loss(cells[:, 1:], poses, reduction="none", beta=0.05).sum(dim=1)
-        positive = on_unit == 1
-        return (0.5 * wrong[~on_unit.isnan()].sum() + errors[positive].sum()) / (positive.sum() + 4)
-
     _prepare(finder)
-    _fit(finder, loss, updates, pace, "Learning to find the unit")
+    objective = Objective(finder, _rates(finder, pace), lambda _: _batch(sample), _finder_loss)
+    optimize(objective, updates, "Learning to find the unit")
+
+
+def _reader_loss(reader: PlaceReader, *samples: Tensor) -> Tensor:
+    frames, placed, readings, on_unit, offsets, placed_free, true_strays = samples
+    with mixed_precision(frames.device):
+        cells, contents, strays = reader.logits(_images(frames), placed, placed_free)
+    right = (contents.softmax(dim=2) * readings).sum(dim=2)
+    errors = smooth_l1_loss(cells[:, 1:], offsets, reduction="none", beta=0.05).sum(dim=1)
+    return (
+        -2 * (right + DOUBT).log().mean()
+        + _stray_loss(strays, true_strays)
+        + 0.5 * binary_cross_entropy_with_logits(cells[:, 0], on_unit)
+        + 2 * (errors * on_unit).sum() / (on_unit.sum() + 1)
+    )
+
+
+def _finder_loss(finder: UnitFinder, frames: Tensor, on_unit: Tensor, poses: Tensor) -> Tensor:
+    with mixed_precision(frames.device):
+        cells = finder.logits(_images(frames))
+    wrong = binary_cross_entropy_with_logits(cells[:, 0], on_unit.nan_to_num(), reduction="none")
+    errors = smooth_l1_loss(cells[:, 1:], poses, reduction="none", beta=0.05).sum(dim=1)
+    positive = on_unit == 1
+    return (0.5 * wrong[~on_unit.isnan()].sum() + errors[positive].sum()) / (positive.sum() + len(frames) / 4)
 
 
 def _stray_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -100,14 +102,15 @@ def _stray_loss(logits: Tensor, labels: Tensor) -> Tensor:
     shares = logits.log_softmax(dim=1)
     is_part, is_bare = labels > 0, labels == 0
     named = shares.gather(1, labels.clamp(min=0)[:, None].long())[:, 0]
-    found = (shares[:, 1:].logsumexp(dim=1) + 0.3 * named)[is_part].sum() / (is_part.sum() + 8)
+    found = (shares[:, 1:].logsumexp(dim=1) + 0.3 * named)[is_part].sum() / (is_part.sum() + len(labels) / 2)
     return -0.3 * found - 10 * (shares[:, 0] * is_bare).mean()
 
 
 @torch.no_grad()
-def _start_prototypes(reader: PlaceReader, images: Tensor, placed: Tensor, readings: Tensor) -> None:
+def _start_prototypes(reader: PlaceReader, frames: Tensor, placed: Tensor, readings: Tensor) -> None:
     """A new place's, at the mean of what each point shows when it is plainly empty, or plainly done."""
-    embeddings = reader.embeddings(reader.trunk(images), placed)
+    with mixed_precision(frames.device):
+        embeddings = reader.embeddings(reader.trunk(_images(frames)), placed)
     plain = (readings & (readings.sum(dim=2, keepdim=True) == 1))[..., :2].float()
     means = torch.einsum("ncpk,nps->scpk", embeddings, plain)
     is_new = ~reader.prototypes.any(dim=(0, 1, 3))
@@ -118,19 +121,20 @@ def _prepare(network: nn.Module) -> None:
     network.to(repeatable_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
 
-def _fit(network: nn.Module, loss: Callable[[int], Tensor], updates: int, pace: float, label: str) -> None:
-    groups: dict[float, list[Tensor]] = {}
+def _rates(network: nn.Module, pace: float) -> dict[float, list[Tensor]]:
+    rates: dict[float, list[Tensor]] = {}
     for name, parameter in network.named_parameters():
         is_pretrained = name.startswith(("trunk.fine", "trunk.coarse"))
         rate = pace * (TRUNK_RATE if is_pretrained else HEAD_RATE if "." in name else PROTOTYPE_RATE)
-        groups.setdefault(rate, []).extend([parameter] * parameter.requires_grad)
-    optimize([{"params": own, "lr": rate} for rate, own in groups.items()], loss, updates, label)
-    network.eval()
+        rates.setdefault(rate, []).extend([parameter] * parameter.requires_grad)
+    return rates
 
 
-def _stacked(samples: Sequence[tuple[np.ndarray, ...]]) -> list[Tensor]:
-    """Each field as one tensor. The first is the picture."""
-    frames, *rest = (
-        torch.from_numpy(np.stack(field)).to(repeatable_device()) for field in zip(*samples, strict=True)
-    )
-    return [to_images(frames).contiguous(memory_format=torch.channels_last), *rest]
+def _batch(sample: Callable[[], tuple[np.ndarray, ...]], count: int = BATCH) -> list[Tensor]:
+    """Each field as one tensor."""
+    fields = zip(*(sample() for _ in range(count)), strict=True)
+    return [torch.from_numpy(np.stack(field)).to(repeatable_device()) for field in fields]
+
+
+def _images(frames: Tensor) -> Tensor:
+    return to_images(frames).contiguous(memory_format=torch.channels_last)

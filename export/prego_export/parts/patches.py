@@ -16,7 +16,7 @@ from prego_export.parts.compare import DIFFERENT, difference, features, grown
 from prego_export.parts.examples import Example, Examples
 from prego_export.parts.paint import Random, any_colour, blend, feathered
 
-TRUE_PATCHES, WRONG_PATCHES = 40, 300  # for each place, of each content
+TRUE_PATCHES = 40  # for each place, of each content
 # Shares of a place that must have changed. In between, either answer will do.
 PLAINLY, BARELY = 0.17, 0.06
 
@@ -45,7 +45,8 @@ class _Spot:
 class Patches:
     """`of[place][content]` lists the patches. A first part that is the unit has no empty one."""
 
-    def __init__(self, examples: Examples, random: Random) -> None:
+    def __init__(self, examples: Examples, wrong: int, random: Random) -> None:
+        """`wrong` is the number of wrong parts to make up for each place."""
         self._examples, self._random = examples, random
         self._windows = [_window(each.extent) for each in examples.places]
         self.of = [
@@ -53,7 +54,7 @@ class Patches:
             for place in range(len(examples.places))
         ]
         for place, own in enumerate(self.of):
-            made = (self._wrong_patch(place) for _ in range(WRONG_PATCHES if own[DONE] else 0))
+            made = (self._wrong_patch(place) for _ in range(wrong if own[DONE] else 0))
             own[OTHER] = [each for each in made if OTHER in each.readings]
 
     def _true_patches(self, place: int, content: int) -> list[Patch]:

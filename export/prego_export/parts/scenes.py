@@ -37,10 +37,10 @@ class Scene:
 
 
 class Scenes:
-    def __init__(self, examples: Examples, random: Random) -> None:
+    def __init__(self, examples: Examples, wrong_parts: int, random: Random) -> None:
         self.examples, self.canvas, self._random = examples, examples.canvas, random
         self._places = places = examples.places
-        self._patches = Patches(examples, random)
+        self._patches = Patches(examples, wrong_parts, random)
         self._surrounds = [np.flatnonzero(grown(each.mask, 3)) for each in places]
         self._masks = [np.flatnonzero(each.mask) for each in places]
         self._spots = np.argwhere(self.canvas.inside)[:, ::-1]

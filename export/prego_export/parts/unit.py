@@ -17,7 +17,8 @@ from prego_export.labels import Recording
 from prego_export.networks.backbones import make_backbone
 from prego_export.networks.resnet import ResNet
 from prego_export.networks.unit import PlaceReader, Stateless, UnitFinder
-from prego_export.onnx.export import Decide, Samples, export_network
+from prego_export.onnx.compare import Decide, Extent, Samples
+from prego_export.onnx.export import export_network
 from prego_export.parts.describe import describe
 from prego_export.parts.examples import Examples
 from prego_export.parts.fit import fit_finder, fit_reader, free_points, spread_points
@@ -30,7 +31,8 @@ from prego_export.training.plan import RATE, Options
 SAMPLING = Preview(RATE, FRAME_SIDE, FRAME_SIDE)
 FINDER_UPDATES = 600
 READER_UPDATES, READER_UPDATES_A_PLACE = 1000, 25
-COMPARED_FRAMES = 100
+WRONG_PARTS, LEAST_WRONG_PARTS = 600, 40  # made up for each place
+COMPARED = Extent(25, 100)
 
 
 class TaughtUnit:
@@ -48,7 +50,7 @@ class TaughtUnit:
         """A second fit goes on from the first. `pace` is the share of the usual learning rates."""
         examples = self.examples.without(held_out)
         if effort:
-            scenes = Scenes(examples, random)
+            scenes = Scenes(examples, max(LEAST_WRONG_PARTS, round(effort * WRONG_PARTS)), random)
             reader_updates = READER_UPDATES + READER_UPDATES_A_PLACE * len(self.spec.places)
             fit_finder(self.finder, scenes, max(2, round(effort * FINDER_UPDATES)), pace, random)
             fit_reader(self.reader, scenes, max(2, round(effort * reader_updates)), pace, random)
@@ -56,7 +58,7 @@ class TaughtUnit:
 
     def export(self, draft: Path, *, trial: bool) -> UnitSpec:
         canvas, every = self.examples.canvas, self.examples.of_unit
-        views = [every[index * len(every) // COMPARED_FRAMES].view for index in range(COMPARED_FRAMES)]
+        views = [every[index * len(every) // COMPARED.most].view for index in range(COMPARED.most)]
         crops = [crop(each.image, shift(PADDING, PADDING), canvas.crop_size) for each in views]
         windows = [
             window_on(
@@ -72,9 +74,7 @@ class TaughtUnit:
             network: Stateless, spec: NetworkSpec, inputs: list[np.ndarray], decide: Decide
         ) -> NetworkSpec:
             reference = draft / spec.reference
-            variants = export_network(
-                network, reference, Samples(inputs), decide, COMPARED_FRAMES, trial=trial
-            )
+            variants = export_network(network, reference, Samples(inputs), decide, COMPARED, trial=trial)
             return spec.model_copy(update={"variants": variants})
 
         finder = exported(self.finder, self.spec.finder, windows, _is_found)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from prego_edge.vision.unit.spec import STRIDE
 from prego_export.parts.align import Match
 from prego_export.parts.stills import Still, Stills
 from prego_export.parts.survey import ANYWHERE, PLAIN, Survey, outline_of, upright
+from prego_export.threads import in_parallel
 
 # The unit keeps the camera's resolution, within what a network can resolve and a station can afford.
 LEAST_SIDE, MOST_SIDE = 76, 200
@@ -62,20 +63,26 @@ class View:
 def cut_views(survey: Survey) -> tuple[Canvas, list[View]]:
     """A view for every still. Where the unit is not in it, that is of the likest thing, and scores low."""
     canvas, to_template = lay_out(survey)
-    views = []
-    for run, seen in survey.sightings.items():
-        for stage, stills in groupby(run.all, lambda still: still.stage):
-            nearest = min(seen, key=lambda other: abs(other - stage))
-            template = survey.template(run, nearest, reach=min(1, nearest - min(seen), max(seen) - nearest))
-            match = Match(seen[nearest].pose, 1.0)
-            for still in stills:
-                image = still.image
-                match = template.find(image, match.pose, (0,), (1,), NEAR) if match.score >= PLAIN else match
-                if match.score < PLAIN:
-                    match = template.find(image, seen[nearest].pose, TURNS, (1,), ANYWHERE)
-                pose = match.pose @ to_template
-                views.append(View(run, still, pose, match.score, crop(image, pose, canvas.size)))
-    return canvas, views
+
+    def cut(stretch: tuple[Stills, list[Still]]) -> list[View]:
+        (run, stills), views = stretch, []
+        seen = survey.sightings[run]
+        nearest = min(seen, key=lambda other: abs(other - stills[0].stage))
+        template = survey.template(run, nearest, reach=min(1, nearest - min(seen), max(seen) - nearest))
+        match = Match(seen[nearest].pose, 1.0)
+        for still in stills:
+            image = still.image
+            match = template.find(image, match.pose, (0,), (1,), NEAR) if match.score >= PLAIN else match
+            if match.score < PLAIN:
+                match = template.find(image, seen[nearest].pose, TURNS, (1,), ANYWHERE)
+            pose = match.pose @ to_template
+            views.append(View(run, still, pose, match.score, crop(image, pose, canvas.size)))
+        return views
+
+    stages = (
+        (run, list(own)) for run in survey.sightings for _, own in groupby(run.all, lambda each: each.stage)
+    )
+    return canvas, list(chain(*in_parallel(cut, stages)))
 
 
 def by_stage(views: Sequence[View]) -> dict[Stills, dict[int, list[View]]]:

@@ -8,10 +8,11 @@ from pydantic import PositiveFloat, PositiveInt
 from prego_edge.core.strict import StrictModel
 from prego_edge.vision.unit.pose import crop, moved, size_of
 from prego_export.labels import Recording
-from prego_export.parts.stills import Stills
+from prego_export.parts.stills import Still, Stills
 from prego_export.parts.views import Canvas, View
 from prego_export.reteaching.fingerprints import of_labels, of_video
 from prego_export.reteaching.locate import ViewFinder
+from prego_export.threads import in_parallel
 
 SAME_THING = 0.25  # the share of the larger of two boxes that they have in common
 _Pose = tuple[float, float, float, float, float, float]
@@ -52,12 +53,14 @@ class Layout(StrictModel):
         return canvas, [view for own in every.values() for view in own]
 
     def _known(self, run: Stills, canvas: Canvas) -> list[View]:
-        kept, views = self.runs.get(_key(run.recording), {}), []
-        for still in (each for each in (run.all if kept else ()) if each.at in kept):
+        kept = self.runs.get(_key(run.recording), {})
+
+        def view(still: Still) -> View:
             score, numbers = kept[still.at]
             pose = np.array([*numbers, 0, 0, 1]).reshape(3, 3)
-            views.append(View(run, still, pose, score, crop(still.image, pose, canvas.size)))
-        return views
+            return View(run, still, pose, score, crop(still.image, pose, canvas.size))
+
+        return in_parallel(view, (each for each in (run.all if kept else ()) if each.at in kept))
 
 
 def _is_in_box(run: Stills, views: Sequence[View], canvas: Canvas) -> bool:

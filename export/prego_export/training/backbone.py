@@ -2,13 +2,14 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from prego_edge.core.segmenter import IDLE
 from prego_export.networks.recognizer import Network, PeakPooled
 from prego_export.training.augment import elsewhere, graft, occlude, vary
-from prego_export.training.loop import SMOOTHING, as_input, draw, encode, optimize, soft_targets
+from prego_export.training.loop import SMOOTHING, as_input, draw, encode, soft_targets
+from prego_export.training.optimize import Objective, optimize
 from prego_export.training.training_set import TrainingSet
 
 BATCH = 32
@@ -35,28 +36,37 @@ def fit_backbone(network: Network, training: TrainingSet) -> None:
     is_resnet = isinstance(network.encode, PeakPooled)
     small_updates = SMALL_UNTIL * updates if is_resnet and not training.mirror.is_decided else 0
 
-    def loss(update: int) -> Tensor:
+    def scale(update: int) -> float:
+        return SMALL_SCALE if update < small_updates else 1
+
+    def batch(update: int) -> tuple[Tensor, Tensor]:
         labels = [each.label for each in drawn[update]]
         indexes = [each.indexes[random.integers(len(each.indexes))] for each in drawn[update]]
-        scale = SMALL_SCALE if update < small_updates else 1
-        inputs, wanted = as_input(footage.take(indexes), network, scale), targets[labels]
+        inputs, wanted = as_input(footage.take(indexes), network, scale(update)), targets[labels]
         if network.takes_pictures:
-            if update >= MIRROR_FROM * updates and not training.mirror.is_decided:
-                training.mirror.decide(network, footage, training.stretches, scale)
-            inputs = training.mirror.flip_some(inputs, labels, random)
-            inputs = _augment(inputs, wanted, targets, footage.aspect)
-        return cross_entropy(network.frame_classifier(encode(network, inputs)), wanted)
+            inputs = _augment(
+                training.mirror.flip_some(inputs, labels, random), wanted, targets, footage.aspect
+            )
+        return inputs, wanted
+
+    def decide_mirroring(update: int) -> None:
+        if network.takes_pictures and update + 1 >= MIRROR_FROM * updates and not training.mirror.is_decided:
+            training.mirror.decide(network, footage, training.stretches, scale(update))
 
     if isinstance(network.encode, PeakPooled):
         network.encode.stages[:FROZEN_STAGES].requires_grad_(False)
-    trained = [each for each in network.encode.parameters() if each.requires_grad]
-    groups = [
-        {"params": trained, "lr": training.pace * BACKBONE_RATE},
-        {"params": list(network.frame_classifier.parameters()), "lr": CLASSIFIER_RATE},
-    ]
-    network.train()
-    optimize(groups, loss, updates, "Learning how the steps look")
+    rates = {
+        training.pace * BACKBONE_RATE: [each for each in network.encode.parameters() if each.requires_grad],
+        CLASSIFIER_RATE: list(network.frame_classifier.parameters()),
+    }
+    layers = nn.Sequential(network.encode, network.frame_classifier)
+    optimize(Objective(layers, rates, batch, _loss), updates, "Learning how the steps look", decide_mirroring)
     network.eval()
+
+
+def _loss(layers: nn.Sequential, inputs: Tensor, wanted: Tensor) -> Tensor:
+    encoder, classifier = layers
+    return cross_entropy(classifier(encode(encoder, inputs)), wanted)
 
 
 def _augment(images: Tensor, wanted: Tensor, targets: Tensor, aspect: float) -> Tensor:

@@ -5,6 +5,7 @@ Half of the joins are cross-fades and many lie inside a step, so a cut says noth
 """
 
 from collections.abc import Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
+from prego_export.networks.heads import Head
 from prego_export.networks.oadtr import OadTr
 from prego_export.networks.recognizer import Network
+from prego_export.networks.threads import cores, worker_threads
 from prego_export.progress import track
 from prego_export.training.augment import vary
-from prego_export.training.loop import as_input, draw, encode, optimize, soft_targets
+from prego_export.training.footage import Stretch
+from prego_export.training.loop import as_input, draw, encode, soft_targets
+from prego_export.training.optimize import Objective, optimize
 from prego_export.training.training_set import TrainingSet
 
 LEAST_SPACING = 0.05
@@ -42,21 +47,32 @@ def fit_head(network: Network, training: TrainingSet) -> None:
     fit_on_clips(network, clips, targets, max(60, training.updates // 4), training.random)
 
 
-@torch.no_grad()
 def _encode_clips(network: Network, training: TrainingSet, count: int) -> list[Clip]:
     """Short clips from inside the steps, each in a light and from a viewpoint of its own."""
-    one_of_each = list({stretch.label: stretch for stretch in training.stretches}.values())
-    clips = []
-    for stretch in track(one_of_each + draw(training.stretches, count, training.random), "Encoding clips"):
+
+    def cut(stretch: Stretch) -> Tensor:
         first = training.random.integers(max(1, len(stretch.indexes) - CLIP + 1))
-        indexes = stretch.indexes[first : first + CLIP]
         # One batch size throughout: each new one costs the convolutions a fresh plan.
-        inputs = as_input(training.footage.take(np.resize(indexes, CLIP)), network)
+        inputs = as_input(
+            training.footage.take(np.resize(stretch.indexes[first : first + CLIP], CLIP)), network
+        )
         if network.takes_pictures:
             inputs = training.mirror.flip_some(inputs, [stretch.label], training.random)
             inputs = vary(inputs, training.footage.aspect, as_clip=True)
-        clips.append(Clip(encode(network, inputs)[: len(indexes)].cpu().numpy(), stretch.label))
-    return clips
+        return inputs
+
+    @torch.no_grad()
+    def encoded(inputs: Tensor, stretch: Stretch) -> Clip:
+        return Clip(encode(network.encode, inputs)[: len(stretch.indexes)].cpu().numpy(), stretch.label)
+
+    one_of_each = list({stretch.label: stretch for stretch in training.stretches}.values())
+    stretches = one_of_each + draw(training.stretches, count, training.random)
+    clips, workers = [], cores()
+    with worker_threads(workers) as pool:
+        for stretch in track(stretches, "Encoding clips"):
+            clips.append(pool.submit(encoded, cut(stretch), stretch))
+            wait(clips[-2 * workers :][:1])  # so that only a few are cut ahead
+        return [clip.result() for clip in clips]
 
 
 def _fit_centres(network: Network, clips: Sequence[Clip]) -> None:
@@ -76,10 +92,13 @@ def fit_on_clips(
         by_class.setdefault(clip.label, []).append(clip)
     groups, head, device = list(by_class.values()), network.head, network.centres.device
 
-    def loss(_: int) -> Tensor:
+    def batch(_: int) -> tuple[Tensor, Tensor]:
         rows, labels = zip(*(shuffled_sequence(groups, random) for _ in range(BATCH)), strict=True)
-        features = torch.from_numpy(np.stack(rows)).to(device)
-        wanted = targets[torch.from_numpy(np.stack(labels))].to(device)
+        return torch.from_numpy(np.stack(rows)).to(device), targets[torch.from_numpy(np.stack(labels))].to(
+            device
+        )
+
+    def loss(head: Head, features: Tensor, wanted: Tensor) -> Tensor:
         alone = network.frame_classifier(features)[..., :-1].detach()
         if isinstance(head, OadTr):
             scored = min(SEQUENCE, max(1, ATTENDED_FRAMES // BATCH // head.shape.window))
@@ -88,10 +107,8 @@ def fit_on_clips(
             logits = alone + head(features)
         return cross_entropy(logits.flatten(0, 1), wanted.flatten(0, 1))
 
-    head.train()
-    rate = LEARNING_RATE / head.classify.in_features
-    optimize([{"params": list(head.parameters()), "lr": rate}], loss, updates, "Learning how the steps move")
-    head.eval()
+    rates = {LEARNING_RATE / head.classify.in_features: list(head.parameters())}
+    optimize(Objective(head, rates, batch, loss), updates, "Learning how the steps move")
 
 
 def shuffled_sequence(

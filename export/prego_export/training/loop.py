@@ -1,23 +1,19 @@
-"""What both stages of a fit share: the device, the draw of examples, and the optimizer."""
+"""What both stages of a fit share: the device, the draw of examples, and their targets."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import interpolate, one_hot
 
 from prego_export.networks.layers import to_images
 from prego_export.networks.recognizer import Network
-from prego_export.progress import track
 from prego_export.training.footage import Stretch
-from prego_export.training.memory import reuse_freed_memory
 
 # Soft targets keep the probabilities honest, and the segmenter weighs each frame by them.
 SMOOTHING = 0.1
-WARM_UP = 0.08
 
 
 def repeatable_device() -> torch.device:
@@ -35,11 +31,12 @@ def as_input(rows: np.ndarray, network: Network, scale: float = 1) -> Tensor:
     return images if scale == 1 else interpolate(images, scale_factor=scale, mode="bilinear")
 
 
-def encode(network: Network, inputs: Tensor) -> Tensor:
-    if not network.takes_pictures:
-        return network.encode(inputs)
+def encode(encoder: nn.Module, inputs: Tensor) -> Tensor:
+    """Pictures, or rows of features."""
+    if inputs.ndim == 2:
+        return encoder(inputs)
     with mixed_precision(inputs.device):
-        return network.encode(inputs.contiguous(memory_format=torch.channels_last)).float()
+        return encoder(inputs.contiguous(memory_format=torch.channels_last)).float()
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -70,16 +67,3 @@ def soft_targets(stretches: Sequence[Stretch], classes: int) -> Tensor:
     """Row c is the target for class c. A class that no run shows is never a possibility."""
     shown = one_hot(torch.tensor([stretch.label for stretch in stretches]), classes).amax(dim=0)
     return (1 - SMOOTHING) * torch.eye(classes) + SMOOTHING * shown / shown.sum()
-
-
-def optimize(groups: list[dict[str, Any]], loss: Callable[[int], Tensor], updates: int, label: str) -> None:
-    reuse_freed_memory()
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda done: min((done + 1) / (WARM_UP * updates), (1 - done / updates) / (1 - WARM_UP))
-    )
-    for update in track(range(updates), label):
-        optimizer.zero_grad()
-        loss(update).backward()
-        optimizer.step()
-        schedule.step()

@@ -55,5 +55,5 @@ def mirror_safe(plain: np.ndarray, mirrored: np.ndarray) -> set[int]:
 
 @torch.no_grad()
 def _votes(network: Network, images: Tensor) -> np.ndarray:
-    logits = network.frame_classifier(encode(network, images))[:, :-1]
+    logits = network.frame_classifier(encode(network.encode, images))[:, :-1]
     return np.bincount(logits.argmax(dim=1).cpu(), minlength=logits.shape[1]) / len(images)

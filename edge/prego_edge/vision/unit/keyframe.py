@@ -23,7 +23,7 @@ class KeyFrame:
         cv2.fillPoly(self._on_unit, [np.array(unit.outline, np.int32) // COARSE], [1])
         for place in unit.places:
             cv2.fillPoly(self._on_places, [np.array(place.outline, np.int32) // COARSE], [1])
-        self._corners = np.empty((0, 2), np.float32)
+        self._corners: np.ndarray = np.empty((0, 2), np.float32)
 
     def take(self, image: np.ndarray, pose: Pose) -> None:
         view = self._view(image, pose)

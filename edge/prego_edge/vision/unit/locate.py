@@ -206,7 +206,7 @@ def _is_plausible(pose: Pose) -> bool:
     longer, shorter = even + uneven, even - uneven  # the singular values, the second negative if mirrored
     return (
         math.isfinite(x + y)
-        and 0.1 < shorter
+        and shorter > 0.1
         and longer < min(20, 1.7 * shorter)
         and abs(angle_of(pose)) < 65
     )

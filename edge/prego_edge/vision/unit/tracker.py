@@ -47,6 +47,11 @@ class UnitTracker:
         self._began_at = np.inf
         self.found_at = self._read_at = self._searched_at = self._turned_at = -np.inf
 
+    def _take_up(self, locator: Locator) -> None:
+        unit, self._locator = locator.unit, locator
+        self._filter, self._neighbours = PlaceFilter(unit, self._rate), Neighbours(len(unit.places))
+        self._last_read, self._last_whole = KeyFrame(unit), KeyFrame(unit)
+
     def absence(self, at: float) -> Absence | None:
         """Why there is no unit to check, once it has been out of view for longer than correct work needs."""
         has_seen = self.found_at > -np.inf
@@ -103,10 +108,9 @@ class UnitTracker:
         if not sighting.is_untouched and not self._filter.expects(sure_contents(sighting.contents)):
             sighting = self._locator.confirm(image, sighting, self._last_whole)
         self._last_read.take(image, sighting.pose)
-        self._read_at, self._last_whole = (
-            at,
-            copy(self._last_read) if sighting.is_untouched else self._last_whole,
-        )
+        self._read_at = at
+        if sighting.is_untouched:
+            self._last_whole = copy(self._last_read)
         return self._report(sighting, at)
 
     def _report(self, sighting: Sighting, at: float) -> PlacesSeen:
@@ -136,14 +140,6 @@ class UnitTracker:
         if new and locator is not self._locator:
             self._take_up(locator)
         found += sorted(new, key=lambda each: float(np.linalg.norm(each.centre - middle(self._size))))
-
-    def _take_up(self, locator: Locator) -> None:
-        self._locator = locator
-        self._last_read, self._last_whole = KeyFrame(locator.unit), KeyFrame(locator.unit)
-        self._filter, self._neighbours = (
-            PlaceFilter(locator.unit, self._rate),
-            Neighbours(len(locator.unit.places)),
-        )
 
 
 def _trusted(sighting: Sighting | None) -> Sighting | None:
