@@ -43,9 +43,9 @@ def rehearse(
     runs = [each for each in recordings if not each.is_clip]
     with ExitStack() as stack:
         with scratch_beside(draft) as scratch:
-            export_recognizer(
-                network, scratch, footage.spec, Samples(footage, footage.labels), BRIEFLY, trial=True
-            )
+            samples = Samples(footage, footage.labels)
+            placed = {each.place.step for unit in units for each in unit.spec.places}
+            export_recognizer(network, scratch, footage.spec, samples, BRIEFLY, trial=True, part_only=placed)
             specs = export_units(units, scratch, trial=True)
             recognizer = load_recognizer(seal(scratch), InferenceSettings(backend="cpu", threads=cores()))
         stack.enter_context(closing(recognizer))

@@ -10,6 +10,7 @@ from prego_edge.bundle import writing_bundle
 from prego_edge.bundle.rules import CHECKS
 from prego_edge.core.graph.rules import Rules
 from prego_edge.core.segmenter import IDLE
+from prego_edge.vision.parts import known_by_part_alone
 from prego_export.labels import read_recordings
 from prego_export.labels.chapters import join_recordings
 from prego_export.labels.clips import read_alarms, read_step_clips
@@ -83,7 +84,8 @@ def _teach(material: Material, folder: Path, bundle: Path, options: Options) -> 
         for unit in units if held_out else ():
             fit_unit(unit, "final", (), 1 - share, options.effort, memory, random)
         compared = UNTIL_SURE if findings.needs_motion and not memory.earlier else BRIEFLY
-        export_recognizer(network, draft, spec, Samples(footage, footage.labels), compared)
+        samples, part_only = Samples(footage, footage.labels), known_by_part_alone(rules.with_checks(checks))
+        export_recognizer(network, draft, spec, samples, compared, part_only=part_only)
         if export_units(units, draft):
             (draft / CHECKS).write_text(checks.model_dump_json(indent=2), encoding="utf-8")
             renew_notes(draft, rules := rules.with_checks(checks))

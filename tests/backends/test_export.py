@@ -161,12 +161,12 @@ class Hairline(torch.nn.Module):
         return (self.mix(features)[:, :4] * 1e5).softmax(dim=1), features[:, :0], state + 0 * features[:, :1]
 
 
-def export_hairline(folder, network, *compared):
+def export_hairline(folder, network, *compared, **options):
     labels = np.arange(100) % 4
     rows = np.zeros((100, 1024), np.float32)
     rows[np.arange(100), labels], rows[:, -1] = 1e-4, 10
     spec = RecognizerSpec(steps=STEPS, sampling=Sampling(5, 1024, 1), input="features")
-    return export_recognizer(network, folder, spec, Samples(rows, labels), *compared, trial=True)
+    return export_recognizer(network, folder, spec, Samples(rows, labels), *compared, trial=True, **options)
 
 
 def test_a_variant_that_loses_accuracy_is_not_used_by_default(tmp_path):
@@ -202,3 +202,8 @@ def test_the_compared_stretches_cover_the_samples(available):
     assert len(set(places)) == min(available, 2000)
     assert places.max() >= 0.97 * available - 1
     assert np.diff(np.sort([0, *places[:300], available])).max() <= available / 6
+
+
+def test_a_variant_may_confuse_steps_that_only_their_parts_tell(tmp_path):
+    _, int8 = export_hairline(tmp_path, Hairline(), UNTIL_SURE, part_only=STEPS).variants
+    assert int8.accuracy_loss == 0

@@ -1,6 +1,6 @@
 """The evidence of parts, and what it leaves for the motion to tell."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,12 +19,7 @@ class PartReader:
     def __init__(self, recognizer: Recognizer, units: Sequence[UnitSpec], rules: Rules) -> None:
         self.tracker = open_tracker(recognizer, units)
         self._checks = rules.checks.procedures
-        evidence: dict[str, set[str]] = {step: set() for step in recognizer.spec.steps}
-        for name, procedure in rules.procedures.items():
-            checks = self._checks.get(name, {})
-            for step in evidence.keys() & procedure.steps:
-                evidence[step].add(checks[step].evidence if step in checks else "motion")
-        self._is_part_only = np.array([False, *(each == {"part"} for each in evidence.values())])
+        self._is_part_only = classes_of(known_by_part_alone(rules), recognizer.spec.steps)
         # A recognizer that cannot tell the known steps apart cannot say that an action is none of them.
         self.knows_every_motion = not self._is_part_only.any()
         self._all_have_units = rules.procedures.keys() <= {unit.procedure for unit in units}
@@ -43,10 +38,29 @@ class PartReader:
         return self.tracker.absence(at) if self._all_have_units else None
 
     def motion_shares(self, shares: np.ndarray) -> np.ndarray:
-        """Hands that fit a part are at known work, but which step it is only the part can say."""
-        merged = np.where(self._is_part_only, 0, shares)
-        merged[IDLE] += shares[self._is_part_only].sum()
-        return merged
+        return as_idle(shares, self._is_part_only)
+
+
+def known_by_part_alone(rules: Rules) -> set[str]:
+    """The steps whose motion no procedure uses."""
+    evidence: dict[str, set[str]] = {}
+    for name, procedure in rules.procedures.items():
+        checks = rules.checks.procedures.get(name, {})
+        for step in procedure.steps:
+            evidence.setdefault(step, set()).add(checks[step].evidence if step in checks else "motion")
+    return {step for step, own in evidence.items() if own == {"part"}}
+
+
+def classes_of(chosen: Collection[str], steps: Sequence[str]) -> np.ndarray:
+    """A mask over the recognizer's classes."""
+    return np.array([False, *(step in chosen for step in steps)])
+
+
+def as_idle(shares: np.ndarray, is_part_only: np.ndarray) -> np.ndarray:
+    """Hands that fit a part are at known work, but which step it is only the part can say."""
+    merged = np.where(is_part_only, 0, shares)
+    merged[..., IDLE] += shares[..., is_part_only].sum(axis=-1)
+    return merged
 
 
 def open_tracker(recognizer: Recognizer, units: Sequence[UnitSpec]) -> UnitTracker:

@@ -1,8 +1,9 @@
 """Writing a network into a bundle: ONNX variants, each compared with PyTorch, and reference outputs."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ import torch
 from onnx import ModelProto
 from torch import nn
 
+from prego_edge.core.segmenter import IDLE
 from prego_edge.errors import PregoError
 from prego_edge.vision.inference import backend, cpu
 from prego_edge.vision.inference.backend import Outputs, Session, relative_error, run_sequence
 from prego_edge.vision.inference.cpu import CpuSession
 from prego_edge.vision.inference.spec import SPEC, BackendName, Precision, RecognizerSpec, Variant
+from prego_edge.vision.parts import as_idle, classes_of
 from prego_export.networks.threads import cores_each, worker_threads
 from prego_export.onnx import int8
 from prego_export.onnx.compare import (
@@ -72,13 +75,19 @@ def export_recognizer(
     compared: Extent = THOROUGHLY,
     *,
     trial: bool = False,
+    part_only: Collection[str] = (),
 ) -> RecognizerSpec:
     """Fill the folder `draft`, and return `spec` with its variants.
 
     `network` maps (frame, state) to (probabilities, novelty, next state), and has `initial_state()`.
     A `trial` export serves a measurement on this machine and is never shipped: it has CPU files only.
+    The station takes the motions of the `part_only` steps for idle, so a variant may confuse those.
     """
-    variants = export_network(network, draft / spec.reference, samples, _classes, compared, trial=trial)
+    is_part_only = classes_of(part_only, spec.steps)
+    if samples.labels is not None:
+        samples = Samples(samples.inputs, np.where(is_part_only[samples.labels], IDLE, samples.labels))
+    decide = partial(_classes, is_part_only)
+    variants = export_network(network, draft / spec.reference, samples, decide, compared, trial=trial)
     spec = spec.model_copy(update={"variants": variants})
     (draft / SPEC).write_text(spec.model_dump_json(indent=2), encoding="utf-8")
     return spec
@@ -126,8 +135,11 @@ def export_network(
     return variants
 
 
-def _classes(outputs: Outputs) -> np.ndarray:
-    return outputs[backend.PROBABILITIES].argmax(axis=1)
+def _classes(is_part_only: np.ndarray, outputs: Outputs) -> np.ndarray:
+    """-1 where the work seems not to be in the picture."""
+    classes = as_idle(outputs[backend.PROBABILITIES], is_part_only).argmax(axis=1)
+    is_elsewhere = outputs[backend.NOVELTY][:, 1] > 0.5 if backend.NOVELTY in outputs else False
+    return np.where(is_elsewhere, -1, classes)
 
 
 def _require_faithful(fp32: Outputs, expected: Outputs) -> None:

@@ -31,6 +31,7 @@ LEAST_CHANGE = 9.0  # in levels of 255
 LEAST_CONTRAST = 2.5  # against what the other steps do to the same pixels
 LEAST_PIXELS = 12
 EDGE = 0.33  # of the strongest change: where a place ends
+STEADY = 0.6  # of the steadiest blob
 LEAST_SHOWN = 0.4  # of the unit
 COVERED = 0.3  # of a place
 MOST_CAST = 1.15  # between two colours' gains: more is no change of light within one step
@@ -114,7 +115,7 @@ def _places_of(
         own_spans = {run: own[orders[run][number]] for run, own in spans.items()}
         region = canvas.within(CONTEXT // 2) & allowed(hints, own_spans)
         changed = changed_patch(np.median(maps, axis=0) * region, unrest)
-        yield None if changed is None else _found(Place(step, number), changed, own_spans)
+        yield None if changed is None else _found(Place(step, number), steady_blobs(changed, maps), own_spans)
 
 
 def _spans(step: str, runs: Sequence[Stills]) -> dict[Stills, list[Span]]:
@@ -201,6 +202,14 @@ def changed_patch(change: np.ndarray, unrest: np.ndarray) -> np.ndarray | None:
     ):
         return None
     return mask
+
+
+def steady_blobs(changed: np.ndarray, changes: Sequence[np.ndarray]) -> np.ndarray:
+    """A step's own part shows in nearly every run. One that a hand hid until then shows only in some."""
+    count, labels = cv2.connectedComponents(changed.astype(np.uint8))
+    sums = [np.bincount(labels.ravel(), each.ravel(), count)[1:] for each in changes]
+    steadiness = np.quantile(sums, 0.25, axis=0) / np.median(sums, axis=0)
+    return np.append(False, steadiness >= STEADY * steadiness.max())[labels.astype(int)]
 
 
 def _without_later(found: FoundPlace, later: Sequence[FoundPlace]) -> FoundPlace:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,13 @@ WRONG_PARTS, LEAST_WRONG_PARTS = 600, 40  # made up for each place
 COMPARED = Extent(25, 100)
 
 
+class Efforts(NamedTuple):
+    """Shares of the usual updates."""
+
+    finder: float
+    reader: float
+
+
 class TaughtUnit:
     def __init__(
         self, recordings: Sequence[Recording], examples: Examples, name: str, resnet: ResNet
@@ -46,14 +54,15 @@ class TaughtUnit:
             PlaceReader(resnet, spread_points(examples.places), free_points(examples)),
         )
 
-    def fit(self, held_out: Collection[Recording], effort: float, random: Random, pace: float = 1) -> None:
+    def fit(self, held_out: Collection[Recording], efforts: Efforts, random: Random, pace: float = 1) -> None:
         """A second fit goes on from the first. `pace` is the share of the usual learning rates."""
         examples = self.examples.without(held_out)
-        if effort:
-            scenes = Scenes(examples, max(LEAST_WRONG_PARTS, round(effort * WRONG_PARTS)), random)
+        if any(efforts):
+            scenes = Scenes(examples, max(LEAST_WRONG_PARTS, round(efforts.reader * WRONG_PARTS)), random)
             reader_updates = READER_UPDATES + READER_UPDATES_A_PLACE * len(self.spec.places)
-            fit_finder(self.finder, scenes, max(2, round(effort * FINDER_UPDATES)), pace, random)
-            fit_reader(self.reader, scenes, max(2, round(effort * reader_updates)), pace, random)
+            if efforts.finder:
+                fit_finder(self.finder, scenes, max(2, round(efforts.finder * FINDER_UPDATES)), pace, random)
+            fit_reader(self.reader, scenes, max(2, round(efforts.reader * reader_updates)), pace, random)
         self.spec = with_templates(self.spec, examples)
 
     def export(self, draft: Path, *, trial: bool) -> UnitSpec:

@@ -8,7 +8,7 @@ from torch import nn
 
 from prego_export.labels import Recording
 from prego_export.networks.recognizer import Network
-from prego_export.parts.unit import TaughtUnit
+from prego_export.parts.unit import Efforts, TaughtUnit
 from prego_export.progress import console
 from prego_export.reteaching.carry import Weights, carry_motion, carry_reader
 from prego_export.reteaching.memory import Fit, Memory, unit_name
@@ -83,10 +83,12 @@ def fit_unit(
         new = carry_reader(unit.reader, _within(weights, "reader."))
         material = memory.material
         is_changed = new or (earlier.labelled, earlier.reviewed) != (material.labelled, material.reviewed)
-        brief = AGAIN["first" if held_out else "final"] * (1 + FOR_NEW_PLACES * new)
-        unit.fit(held_out, effort * brief if is_changed else 0, random, PACE)
+        # Corrected labels tell the finder nothing.
+        has_new_videos = {*material.labelled, *material.reviewed} != {*earlier.labelled, *earlier.reviewed}
+        brief = effort * AGAIN["first" if held_out else "final"] if is_changed else 0
+        unit.fit(held_out, Efforts(brief * has_new_videos, brief * (1 + FOR_NEW_PLACES * new)), random, PACE)
     else:
-        unit.fit(held_out, effort * share, random)
+        unit.fit(held_out, Efforts(effort * share, effort * share), random)
     memory.keep(fit, name, networks)
 
 
