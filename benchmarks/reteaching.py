@@ -25,8 +25,9 @@ from tests.support.alarm_clips import review_first_alarm
 
 LIGHTS = {
     "sodium": "colorchannelmixer=rr=1.15:gr=0.25:gg=0.6:bb=0.3:br=0.05",
-    "glare": "eq=brightness=0.25:contrast=1.5:saturation=0.55",
-    "violet": "hue=h=40,eq=gamma=0.8",
+    # A lamp with a poor spectrum turns hues, which no white balance undoes.
+    "yellower": "hue=h=14",
+    "bluer": "hue=h=-14",
 }
 
 

@@ -105,6 +105,11 @@ def test_a_place_that_looks_as_taught_is_no_wrong_part_whatever_the_reader_says(
     assert checked(templates, view([NUT | LOOK_ALIKES["steel"]], 0), [OTHER, EMPTY, EMPTY])[0] == OTHER
 
 
+def test_in_a_light_that_was_never_taught_no_part_is_called_wrong(templates):
+    steel = view([NUT | LOOK_ALIKES["steel"]], 0)
+    assert checked(templates, (steel * (0.3, 0.7, 1)).astype(np.uint8), [OTHER, EMPTY, EMPTY])[0] == HIDDEN
+
+
 def test_a_close_match_settles_a_part_that_the_reader_half_takes_for_a_hand(templates):
     unsure = np.tile([0, 0.6, 0, 0.4], (3, 1))
     crop = view([NUT, NUT | LOOK_ALIKES["steel"]], 0)[PADDING:-PADDING, PADDING:-PADDING]

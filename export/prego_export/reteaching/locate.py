@@ -9,15 +9,15 @@ import numpy as np
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.unit.pose import Pose, crop, resizing, shift
 from prego_export.labelling.follow import Stages, follow
-from prego_export.labelling.patches import core_of, fit_light, in_light
-from prego_export.parts.align import UNIT_SIDE, Template
-from prego_export.parts.compare import DIFFERENT, disc, features, surprise
+from prego_export.labelling.patches import core_of
+from prego_export.parts.align import UNIT_SIDE, Template, band_pass
+from prego_export.parts.compare import disc
 from prego_export.parts.stills import Stills
 from prego_export.parts.survey import BORDER
 from prego_export.parts.views import Canvas, View, by_stage
 
-STIFFNESS = 100
-IN_LINE = 0.72  # the share of the unit that must look as it did at some stage
+BAND = (1.0, 2.5)  # pixels
+IN_LINE = 0.6  # the correlation of the unit's edges with those that it had at some stage
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class ViewFinder:
     canvas: Canvas
     stages: Stages
     to_canvas: Pose  # from a template
-    taught: Sequence[np.ndarray]  # the features of one run at each stage
+    taught: Sequence[np.ndarray]  # the edges of one run at each stage
 
     @classmethod
     def taught_by(cls, views: Sequence[View], canvas: Canvas) -> "ViewFinder":
@@ -38,7 +38,7 @@ class ViewFinder:
         best = [max(fullest[stage], key=lambda each: each.score) for stage in sorted(fullest)]
         blank = Template(weights, weights)
         pictures = np.array([blank.cut(each.still.image, each.pose @ to_canvas) for each in best])
-        taught = [features(each.image, canvas) for each in best]
+        taught = [_edges(each, canvas) for each in best]
         return cls(canvas, Stages(pictures, weights, best[-1].pose @ to_canvas), to_canvas, taught)
 
     def views(self, run: Stills) -> list[View]:
@@ -57,8 +57,12 @@ class ViewFinder:
 
     def _is_in_line(self, view: View) -> bool:
         """Matched by the mat that it lies on, a unit would teach each place from the spot beside it."""
-        seen, core = features(view.image, self.canvas), core_of(self.canvas)
-        expected = (in_light(each, fit_light(each, seen, self.canvas, STIFFNESS)) for each in self.taught)
-        return any(
-            (surprise(seen, each.astype(np.float32)) < DIFFERENT)[core].mean() >= IN_LINE for each in expected
-        )
+        seen = _edges(view, self.canvas)
+        return any(seen @ each >= IN_LINE for each in self.taught)
+
+
+def _edges(view: View, canvas: Canvas) -> np.ndarray:
+    """A unit vector of where the picture changes, in whatever colours: another light leaves it alone."""
+    strength = np.linalg.norm(band_pass(view.image, *BAND), axis=2)
+    inside = np.sqrt(cv2.blur(strength, (3, 3)))[core_of(canvas)]
+    return np.asarray((inside - inside.mean()) / (inside.std() * np.sqrt(len(inside)) + 1e-6))

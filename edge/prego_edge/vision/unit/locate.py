@@ -116,7 +116,7 @@ class Locator:
                 return None
             change = fit_pose(self._cells + STRIDE * cells[1:].T, self._cells, cells[0] ** 4, stiffness=10)
             pose = pose @ change
-            if self._travel(change) < ALIGNED:
+            if _travel(change, self._place_points) < ALIGNED:
                 break
         else:
             return Sighting(self.unit, pose, visible, _doubted(contents, slice(None)))
@@ -143,16 +143,16 @@ class Locator:
     def confirm(self, image: np.ndarray, sighting: Sighting, whole: KeyFrame) -> Sighting:
         """The reader may take a hand's edge for the unit's, and then reads each place beside itself.
 
-        `whole` is the unit's last view without hands. Where that shows another pose, nothing was read.
+        `whole` is the unit's last view without hands. A place that it puts elsewhere was not read.
         """
-        pose = whole.match(image, sighting.pose)
-        if pose is None or self._travel(np.linalg.solve(sighting.pose, pose)) <= DISAGREEING:
+        if (pose := whole.match(image, sighting.pose)) is None:
             return sighting
-        return replace(sighting, pose=pose, contents=_doubted(sighting.contents, slice(None)))
-
-    def _travel(self, change: Pose) -> float:
-        """The most pixels by which it moves any place."""
-        return float(np.abs(moved(change, self._place_points) - self._place_points).max())
+        change = np.linalg.solve(sighting.pose, pose)
+        is_off = np.array(
+            [_travel(change, np.array(each.outline)) > DISAGREEING for each in self.unit.places]
+        )
+        contents = np.where(is_off[:, None], _doubted(sighting.contents, slice(None)), sighting.contents)
+        return replace(sighting, pose=pose, contents=contents) if is_off.any() else sighting
 
     def _in_picture(self, image: np.ndarray, pose: Pose) -> float:
         """The share of the unit."""
@@ -182,6 +182,10 @@ def window_on(image: np.ndarray, side: float, centre: np.ndarray, size: Size) ->
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         pose = resizing(0.5) @ pose
     return window, crop(image, pose, size)
+
+
+def _travel(change: Pose, points: np.ndarray) -> float:
+    return float(np.abs(moved(change, points) - points).max())
 
 
 def _are_in(image: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ FAR = np.array(
     [1.25, 1.5]
 )  # times its limits: a part so unlike its templates is wrong, whatever the reader says
 CONTROLS, MOST_CONTROLS = 2, 5  # other parts in the same frame, which show what the view itself does
+CAST = 0.08  # of the colour around a place, from the nearest taught one: beyond it the light is strange
 USUAL = 0.75  # of its limit: a right part's distance in a view like the taught ones
 
 _ROOTS = np.sqrt(np.arange(256, dtype=np.float32) + 8) * 15  # in which a camera's noise is about even
@@ -42,7 +43,8 @@ class Template:
         self._shifted, self._surround = np.array(spec.points) + _SHIFTS[:, None], np.array(spec.surround)
         levels = np.frombuffer(spec.levels, np.uint8).reshape(-1, len(spec.points) + len(spec.surround), 3)
         own, around = np.split(levels.astype(np.float32), [len(spec.points)], axis=1)
-        relit = _relit(own, np.median(around, axis=1))
+        lights = np.median(around, axis=1)
+        relit, self._casts = _relit(own, lights), lights / lights.mean(axis=1, keepdims=True)
         self._patterns, self._tints = _patterns(relit), _tints(relit)
         self._limits = np.array([spec.pattern_limit, spec.tint_limit])
 
@@ -51,11 +53,17 @@ class Template:
 
     def distances(self, picture: np.ndarray) -> np.ndarray:
         """To the nearest taught view: in pattern, by normalized cross-correlation, and in tint."""
-        light = np.median(levels_at(picture, self._surround), axis=0)
-        relit = _relit(levels_at(picture, self._shifted), light)
+        relit = _relit(levels_at(picture, self._shifted), self._light(picture))
         correlations = _patterns(relit) @ self._patterns.T
         tints = _tints(relit[correlations.argmax(axis=0)]) - self._tints
         return np.array([np.sqrt(max(0, 2 - 2 * correlations.max())), np.linalg.norm(tints, axis=1).min()])
+
+    def knows_light(self, picture: np.ndarray) -> bool:
+        light = self._light(picture)
+        return bool(np.linalg.norm(self._casts - light / light.mean(), axis=1).min() <= CAST)
+
+    def _light(self, picture: np.ndarray) -> np.ndarray:
+        return np.asarray(np.median(levels_at(picture, self._surround), axis=0))
 
 
 class Templates:
@@ -79,7 +87,14 @@ class Templates:
             # The reader half takes a large, plain part for a glove.
             elif pending[place] and LIKELY <= done < FILLED - other and self._shows_part(picture, place):
                 _move(checked[place], HIDDEN, DONE)
+        if checked[:, OTHER].max() >= SUSPECT and self._is_strange_light(picture):
+            _move(checked.T, OTHER, HIDDEN)
         return checked
+
+    def _is_strange_light(self, picture: np.ndarray) -> bool:
+        """Nowhere has the unit a colour that it was taught in, so a right part may have none either."""
+        templates = [*self._empty.values(), *self._done.values()]
+        return bool(templates) and not any(each.knows_light(picture) for each in templates)
 
     def _unlike(
         self, picture: np.ndarray, contents: np.ndarray, pending: np.ndarray, is_untouched: bool
