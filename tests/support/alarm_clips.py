@@ -1,7 +1,7 @@
 """Alarms with their clips, as a station cuts them and as the console saves them once they are reviewed."""
 
-from prego_edge.daemon.pictures import AFTER, BEFORE, CLIP_RATE
-from prego_edge.vision.closeup import close_up
+from prego_edge.daemon.pictures import AFTER, BEFORE
+from prego_edge.vision.closeup import CLIP_RATE, close_up
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.video_writer import encoded_video
 from prego_export.labels.clips import ALARMS, Review

@@ -12,7 +12,7 @@ from prego_edge.config import Config
 from prego_edge.core.events import Event, MistakeEvent, PausedEvent, StepEvent
 from prego_edge.daemon.loading import LoadedBundle
 from prego_edge.transport.pictures import Picture, PictureKind, PictureSender, PictureSettings
-from prego_edge.vision.closeup import CloseUp, close_up
+from prego_edge.vision.closeup import CLIP_RATE, CloseUp, close_up
 from prego_edge.vision.frames import Frame
 from prego_edge.vision.perception import Perception
 from prego_edge.vision.unit.locate import Sighting
@@ -23,7 +23,6 @@ BEFORE, AFTER = 6.0, 1.5  # a clip, around its alarm
 STILL_WITHIN = 2.0
 TICK = 0.02
 
-CLIP_RATE = 15
 MAX_WAITING = 32  # frames and events
 
 log = logging.getLogger(__name__)

@@ -11,6 +11,7 @@ from prego_edge.vision.unit.pose import Pose, crop, middle, moved, shift, simila
 from prego_edge.vision.unit.spec import UnitSpec
 
 SIZE = (480, 360)
+CLIP_RATE = 15
 MARK, MARK_EDGE = (40, 40, 255), (255, 255, 255)
 MARK_MARGIN = 6  # pixels
 JPEG_QUALITY = 80
