@@ -122,9 +122,11 @@ def false_alarm(unit, folder, stage, done, **mistake):
     save_alarm(folder / "runs", "a", frames, Review(mark="false", done=done, mistake=event))
     clips = ClipStudy(unit.examples, SAMPLING)
     clips.add_alarms(read_alarms(folder / "runs"), unit.spec)
-    return {
-        tuple(each.contents.tolist()) for each in clips.examples.of_unit if each.view.run.recording.is_clip
-    }
+    added = [each for each in clips.examples.of_unit if each.view.run.recording.is_clip]
+    filmed = [each for each in added if each.view.still in each.view.run.all]
+    relit = [each for each in added if each not in filmed]
+    assert {each.view.still.stage for each in relit} == set(range(len(unit.spec.places) + 1)) - {0}
+    return {tuple(each.contents.tolist()) for each in filmed}
 
 
 def test_a_false_alarm_teaches_what_both_its_clip_and_its_cycle_show(taught, folder):

@@ -1,7 +1,7 @@
 """Writing a network into a bundle: ONNX variants, each compared with PyTorch, and reference outputs."""
 
 import copy
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -130,8 +130,7 @@ def export_network(
         for recipe, file, comparison, short in zip(recipes, files, comparisons, reproduced, strict=True)
     )
     if not trial:
-        for variant in variants:
-            console.print(_describe(variant))
+        console.print(*_describe(name, variants), sep="\n")
     return variants
 
 
@@ -181,6 +180,8 @@ def _judge(
     )
 
 
-def _describe(variant: Variant) -> str:
-    agreement = f"{variant.file}: agrees with PyTorch on {variant.agreement:.1%} of {variant.frames:,} frames"
-    return agreement if variant.accurate else f"{agreement}; it loses accuracy, so it is not used by default"
+def _describe(name: str, variants: Sequence[Variant]) -> Iterator[str]:
+    worst = min(variants, key=lambda each: (not each.accurate, each.agreement, -each.frames))
+    yield f"As ONNX, {name} agrees with PyTorch on at least {worst.agreement:.1%} of {worst.frames:,} frames."
+    for variant in (each for each in variants if not each.accurate):
+        yield f"{variant.file} agrees on only {variant.agreement:.1%}, so it is not used by default."

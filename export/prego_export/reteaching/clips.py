@@ -1,6 +1,6 @@
 """More examples of a unit, from clips of one step and from clips of false alarms."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from prego_export.progress import track, warning
 from prego_export.reteaching.closeups import as_taught
 from prego_export.reteaching.contents import ContentReader
 from prego_export.reteaching.locate import ViewFinder
+from prego_export.reteaching.relight import relit_stages
 from prego_export.stored_video import compress
 
 STILLS_A_STAGE = 14
@@ -92,17 +93,26 @@ class ClipStudy:
         ]
         self.examples = replace(old, places=_stacked(old.places, new, before), of_unit=[*earlier, *added])
 
-    def add_alarms(self, alarms: Sequence[ReviewedAlarm], unit: UnitSpec) -> list[ReviewedAlarm]:
-        """Returns those that show the unit."""
-        old, used, added = self.examples, [], []
+    def add_alarms(
+        self, alarms: Sequence[ReviewedAlarm], unit: UnitSpec, held_out: Collection[Recording] = ()
+    ) -> list[ReviewedAlarm]:
+        """Returns those that show the unit. No view of a `held_out` run is put into their light."""
+        old, used, added = self.examples, [], list[Example]()
         reader = ContentReader(old)
         newest = sorted(alarms, key=lambda each: each.video.stat().st_mtime)[-MOST_ALARMS:]
         for alarm in track(newest, "Studying the false alarms"):
             views = self._finder.views(run := AlarmStills(alarm, unit, self._sampling))
             if 0 in (pictures := stage_pictures(views, old.canvas)).get(run, ()):
                 contents = _agreed(reader.read(pictures[run][0]), old.places, alarm)
-                own = label_views(views, pictures, [], old.canvas).of_unit
-                added += [self._relit(replace(each, contents=contents)) for each in own]
+                own = [
+                    replace(each, contents=contents)
+                    for each in label_views(views, pictures, [], old.canvas).of_unit
+                ]
+                if clearest := min(
+                    own, key=lambda each: (not each.is_sharp, each.hidden.mean()), default=None
+                ):
+                    own += relit_stages(clearest, old.without(held_out).of_unit, old)
+                added += map(self._relit, own)
                 used.append(alarm)
         self.examples = replace(old, of_unit=[*old.of_unit, *added])
         return used

@@ -26,11 +26,12 @@ def find_units(memory: Memory, backbone: str) -> list[TaughtUnit]:
         procedure: examples for procedure, own in searched if (examples := _study(procedure, own, memory))
     }
     units, unused = [], list(material.false_alarms)
+    held_out = {material.runs[run] for run in memory.held_out}
     for number, (procedure, examples) in enumerate(found.items(), start=1):
         clips, name = ClipStudy(examples, SAMPLING), f"unit-{number}"
         clips.add_steps([each for each in material.clips if (each.run.procedure or UNNAMED) == procedure])
         if alarms := [each for each in unused if _is_about(each, clips.examples)]:
-            used = clips.add_alarms(alarms, describe(examples, procedure, name))
+            used = clips.add_alarms(alarms, describe(examples, procedure, name), held_out)
             unused = [each for each in unused if each not in used]
         units.append(TaughtUnit(grouped[procedure], clips.examples, name, small_resnet(backbone)))
     for alarm in unused:

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from prego_export.networks.recognizer import Network
-from prego_export.progress import console
 from prego_export.training.footage import Footage, Stretch
 from prego_export.training.loop import as_input, encode
 
@@ -36,9 +35,6 @@ class Mirror:
             plain[label], mirrored[label] = _votes(network, images), _votes(network, images.flip(3))
         network.train()
         self.safe, self.is_decided = mirror_safe(plain, mirrored), True
-        sided = [step for label, step in enumerate(footage.spec.steps, start=1) if label not in self.safe]
-        if sided:
-            console.print(f"Training keeps left and right apart for these steps: {', '.join(sided)}.")
 
     def flip_some(self, images: Tensor, labels: Sequence[int], random: np.random.Generator) -> Tensor:
         """Half of the safe images, mirrored. One label stands for a whole clip."""
