@@ -83,7 +83,7 @@ def _teach(material: Material, folder: Path, bundle: Path, options: Options) -> 
             motion.fit("final", set(), updates)
         for unit in units if held_out else ():
             fit_unit(unit, "final", (), 1 - share, options.effort, memory, random)
-        compared = UNTIL_SURE if findings.needs_motion and not memory.earlier else BRIEFLY
+        compared = UNTIL_SURE if findings.needs_motion else BRIEFLY
         samples, part_only = Samples(footage, footage.labels), known_by_part_alone(rules.with_checks(checks))
         export_recognizer(network, draft, spec, samples, compared, part_only=part_only)
         if export_units(units, draft):

@@ -25,7 +25,7 @@ class Extent(NamedTuple):
 
 THOROUGHLY = Extent(2000, 2000)  # a network from elsewhere may have a state that drifts
 UNTIL_SURE = Extent(100, 2000)
-BRIEFLY = Extent(50, 200)
+BRIEFLY = Extent(25, 100)
 
 
 @dataclass(frozen=True)

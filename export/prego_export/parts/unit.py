@@ -18,7 +18,7 @@ from prego_export.labels import Recording
 from prego_export.networks.backbones import make_backbone
 from prego_export.networks.resnet import ResNet
 from prego_export.networks.unit import PlaceReader, Stateless, UnitFinder
-from prego_export.onnx.compare import Decide, Extent, Samples
+from prego_export.onnx.compare import BRIEFLY, Decide, Samples
 from prego_export.onnx.export import export_network
 from prego_export.parts.describe import describe
 from prego_export.parts.examples import Examples
@@ -33,7 +33,6 @@ SAMPLING = Preview(RATE, FRAME_SIDE, FRAME_SIDE)
 FINDER_UPDATES = 600
 READER_UPDATES, READER_UPDATES_A_PLACE = 1000, 25
 WRONG_PARTS, LEAST_WRONG_PARTS = 600, 40  # made up for each place
-COMPARED = Extent(25, 100)
 
 
 class Efforts(NamedTuple):
@@ -67,7 +66,7 @@ class TaughtUnit:
 
     def export(self, draft: Path, *, trial: bool) -> UnitSpec:
         canvas, every = self.examples.canvas, self.examples.of_unit
-        views = [every[index * len(every) // COMPARED.most].view for index in range(COMPARED.most)]
+        views = [every[index * len(every) // BRIEFLY.most].view for index in range(BRIEFLY.most)]
         crops = [crop(each.image, shift(PADDING, PADDING), canvas.crop_size) for each in views]
         windows = [
             window_on(
@@ -83,7 +82,7 @@ class TaughtUnit:
             network: Stateless, spec: NetworkSpec, inputs: list[np.ndarray], decide: Decide
         ) -> NetworkSpec:
             reference = draft / spec.reference
-            variants = export_network(network, reference, Samples(inputs), decide, COMPARED, trial=trial)
+            variants = export_network(network, reference, Samples(inputs), decide, BRIEFLY, trial=trial)
             return spec.model_copy(update={"variants": variants})
 
         finder = exported(self.finder, self.spec.finder, windows, _is_found)

@@ -35,7 +35,7 @@ CLIP_SECONDS = 5.0
 PAUSE_SECONDS = 1.5
 SPLICED_SECONDS = 500.0
 LEAST_SPLICES = 3
-REMOVED_PARTS = 4
+REMOVED_PARTS, LEAD_SECONDS = 4, 4.0
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,13 @@ def _remove_parts(trial: Trial, rules: Rules, held_out: Sequence[HeldOut]) -> It
         for number, step in track(
             places[:: max(1, math.ceil(len(places) / REMOVED_PARTS))], "Trying missing parts"
         ):
-            frames = without_part(trial.held_out[run.recording], sightings, unit.examples, number)
+            # Until then it is the run as it was. The parts that are on by then are seen at the first look.
+            start = max(at for at, contents in zip(sightings, seen, strict=True) if contents[number] == EMPTY)
+            video = trial.held_out[run.recording]
+            first = bisect_right([at for at, *_ in run.frames], start - LEAD_SECONDS)
+            frames = without_part(
+                map(video.__getitem__, range(first, len(video))), sightings, unit.examples, number
+            )
             yield _first_sign(step, replay_frames(Monitor(rules), trial.perception, run.name, frames))
 
 

@@ -20,6 +20,7 @@ from prego_export.training.mirror import Mirror
 from prego_export.training.training_set import TrainingSet
 
 AGAIN: dict[Fit, float] = {"first": 0.03, "final": 0.1}  # shares of the usual updates
+FOR_KNOWN_LOOKS = 0.6  # of those, where no false alarm and no run is new
 FOR_NEW_PLACES = 4.0  # times as many again, were all places new
 LEAST_AGAIN = 20  # updates of the motion
 PACE = 0.3  # of the usual learning rates
@@ -53,6 +54,7 @@ class MotionFits:
         if (earlier := self._memory.earlier) and (weights := self._memory.recall(fit, "motion")):
             carry_motion(self._network, weights, earlier.steps, self._footage.spec.steps)
             done = earlier.motion_updates[fit]
+            updates = updates if is_needed else done
         if earlier and self._is_changed and is_needed:
             brief = max(LEAST_AGAIN, round(AGAIN[fit] * self._usual))
         count, pace = max(updates - done, brief), 1.0 if updates - done > brief else PACE
@@ -83,10 +85,13 @@ def fit_unit(
         new = carry_reader(unit.reader, _within(weights, "reader."))
         material = memory.material
         is_changed = new or (earlier.labelled, earlier.reviewed) != (material.labelled, material.reviewed)
-        # Corrected labels tell the finder nothing.
-        has_new_videos = {*material.labelled, *material.reviewed} != {*earlier.labelled, *earlier.reviewed}
+        new_videos = {*material.labelled, *material.reviewed} - {*earlier.labelled, *earlier.reviewed}
         brief = effort * AGAIN["first" if held_out else "final"] if is_changed else 0
-        unit.fit(held_out, Efforts(brief * has_new_videos, brief * (1 + FOR_NEW_PLACES * new)), random, PACE)
+        brief *= FOR_KNOWN_LOOKS if new_videos.isdisjoint([*material.run_prints, *material.reviewed]) else 1
+        # Corrected labels tell the finder nothing.
+        unit.fit(
+            held_out, Efforts(brief if new_videos else 0, brief * (1 + FOR_NEW_PLACES * new)), random, PACE
+        )
     else:
         unit.fit(held_out, Efforts(effort * share, effort * share), random)
     memory.keep(fit, name, networks)
