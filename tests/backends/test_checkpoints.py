@@ -24,6 +24,7 @@ from prego_export.checkpoints.layouts import read_head
 from prego_export.networks.layers import to_images
 from prego_export.networks.resnet import ResNet
 from prego_export.onnx import export as onnx_export
+from prego_export.onnx.compare import BRIEFLY
 from tests.support import programs
 from tests.support.recognizer_fixtures import STEPS, probabilities, tinted_frames
 
@@ -123,7 +124,7 @@ def files(tmp_path):
 
 @pytest.fixture
 def load(files, monkeypatch):
-    briefly = partial(onnx_export.export_recognizer, compared=50)
+    briefly = partial(onnx_export.export_recognizer, compared=BRIEFLY)
     monkeypatch.setattr("prego_export.checkpoints.bundle.export_recognizer", briefly)
 
     def imported(samples=files.folder / "good.npy", procedure=files.runs, **changes):

@@ -86,7 +86,19 @@ def write_colour_bundle(folder, order=STEPS, rate=10, size=(32, 24)):
     return folder
 
 
-def write_colour_clip(path, scenes=STEPS, fps=20, size=(160, 120)):
+def with_texture(scene, picture):
+    """With the same mean colour. A network taught for seconds tells textures apart, and not colours."""
+    import numpy as np
+
+    if scene not in STEPS:
+        return picture
+    rows, columns = np.indices(picture.shape[:2])
+    cells = (rows // 4, columns // 4, rows // 10 + columns // 10, (rows + columns) // 10)[STEPS.index(scene)]
+    is_turned = (cells % 2 == 1) & (rows >= len(picture) // 3)
+    return np.where(is_turned[..., None], 2 * np.array(COLOURS[scene]) - picture, picture).astype(np.uint8)
+
+
+def write_colour_clip(path, scenes=STEPS, fps=20, size=(160, 120), finish=lambda scene, picture: picture):
     """An H.264 clip of `scenes`, each the name of a colour, or (name, seconds). Stripes drift across it."""
     import numpy as np
 
@@ -100,7 +112,7 @@ def write_colour_clip(path, scenes=STEPS, fps=20, size=(160, 120)):
     with subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg:
         for number, name in enumerate(names):
             row = COLOURS[name] + np.roll(stripes, number * width // 50, axis=0) * (name != "dark")
-            ffmpeg.stdin.write(row.astype(np.uint8).tobytes() * height)
+            ffmpeg.stdin.write(finish(name, np.tile(row.astype(np.uint8), (height, 1, 1))).tobytes())
     assert ffmpeg.returncode == 0
     return path
 

@@ -20,7 +20,7 @@ import pytest
 
 from prego_export.demo.camera import LoopbackCamera
 from tests.support.broker_fixtures import free_port, wait_until
-from tests.support.colour_fixtures import COLOURS
+from tests.support.colour_fixtures import COLOURS, with_texture
 
 TABLET = {"width": 1180, "height": 820}
 
@@ -164,7 +164,8 @@ class ColourCamera(LoopbackCamera):
         stripes = np.where(np.arange(160) // 40 % 2, 35, -35)[:, None]
         while not self._closing.wait(0.1):
             stripes = np.roll(stripes, 3, axis=0)
-            self.show(np.tile((COLOURS[self.scene] + stripes).astype(np.uint8), (120, 1, 1)))
+            scene = self.scene
+            self.show(with_texture(scene, np.tile((COLOURS[scene] + stripes).astype(np.uint8), (120, 1, 1))))
 
 
 class Line:

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 
 from prego_export.folders import visible_files
-from tests.support.colour_fixtures import STEPS, write_colour_clip
+from tests.support.colour_fixtures import STEPS, with_texture, write_colour_clip
 
 STEP_SECONDS, REST_SECONDS = 1.4, 1.0
 SWAPPED = ("base", "cover", "wheel", "label")
@@ -22,7 +22,7 @@ if "teach" in sys.argv:
     from prego_export.onnx import compare
 
     compare.UNTIL_SURE = compare.BRIEFLY = compare.Extent(50, 50)
-    sys.argv += ["--effort", "0.2"]
+    sys.argv += ["--effort", "0.3"]
 """
 
 
@@ -54,7 +54,7 @@ def builds(tmp_path_factory):
     folder = tmp_path_factory.mktemp("builds")
     orders = (STEPS, STEPS, SWAPPED, STEPS, SWAPPED)
     return {
-        write_colour_clip(folder / f"IMG_{at}.MP4", scenes_of(order), fps=10 + at): order
+        write_colour_clip(folder / f"IMG_{at}.MP4", scenes_of(order), fps=10 + at, finish=with_texture): order
         for at, order in enumerate(orders)
     }
 
